@@ -1,0 +1,30 @@
+"""Where bytes live: this machine's disks, HDFS and object stores."""
+
+import re
+from collections.abc import Mapping
+
+from pymr.storage.base import Entry, FileSystem
+from pymr.storage.local import LocalFiles
+
+__all__ = ["LOCAL", "Entry", "FileSystem", "filesystem", "is_url", "shown"]
+
+LOCAL = LocalFiles()
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+
+
+def is_url(path: str) -> bool:
+    return _URL.match(path) is not None
+
+
+def shown(path: str) -> str:
+    """A path as messages may show it: a URL loses its credentials and its query."""
+    return re.sub(r"(?<=://)[^/]*@|\?[^/]*=.*", "", path) if is_url(path) else path
+
+
+def filesystem(path: str, conf: Mapping[str, str]) -> FileSystem:
+    """The store that holds `path`. `conf` has Hadoop properties that override its files."""
+    if not is_url(path):
+        return LOCAL
+    from pymr.storage.remote import connect
+
+    return connect(path, conf)
