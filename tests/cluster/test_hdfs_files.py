@@ -1,0 +1,5 @@
+from tests.remote.contract import StoreContract
+
+
+class TestHdfs(StoreContract):
+    pass
