@@ -1,0 +1,1 @@
+"""The programs that are timed: each task, written for each engine."""

@@ -1,0 +1,1 @@
+"""Times each of pymr's features against its floor."""
