@@ -1,0 +1,1 @@
+"""Running the same tasks on a Hadoop cluster, where YARN schedules them and Hadoop shuffles."""

@@ -1,0 +1,53 @@
+"""A run's private folder on HDFS."""
+
+import re
+from collections.abc import Mapping
+
+from pymr.errors import UsageError
+from pymr.storage import LOCAL, filesystem, hadoop_conf, is_url, transfer
+from pymr.storage.hdfs import Hdfs, default_root
+
+#: The folder on HDFS in which each run makes its own.
+STAGING_DIR = "pymr.staging.dir"
+
+
+class Staging:
+    """Its path is the only one that Hadoop sees. The user's paths travel inside its files."""
+
+    def __init__(self, properties: Mapping[str, str], job_id: str) -> None:
+        parent = properties.get(STAGING_DIR, "/tmp")
+        parent = parent if is_url(parent) else f"{default_root(properties)}/{parent.lstrip('/')}"
+        self.url = f"{parent.rstrip('/')}/pymr-{job_id}"
+        files = filesystem(self.url, properties)
+        # Hadoop reads a comma, a bracket or a percent sign in a path as syntax.
+        if not isinstance(files, Hdfs) or not re.fullmatch(r"[\w:/.@=+-]+", self.url, re.ASCII):
+            raise UsageError(f"{STAGING_DIR} must be on HDFS, in letters, digits and / . _ -")
+        self.files = files
+
+    def make(self) -> None:
+        self.files.make_folder(self.url.rpartition("/")[0] + "/")
+        self.files.make_folder(self.url, mode=0o700)
+
+    def write(self, name: str, content: bytes) -> str:
+        with self.files.create(url := f"{self.url}/{name}") as stream:
+            stream.write(content)
+        return url
+
+    def upload(self, name: str, path: str) -> str:
+        with LOCAL.open(path) as stream:
+            transfer.write(self.files, url := f"{self.url}/{name}", stream)
+        return url
+
+    def read(self, url: str) -> bytes:
+        with self.files.open(url) as stream:
+            return stream.read()
+
+    def remove(self, url: str = "") -> None:
+        if self.files.entry(url := url or self.url):
+            self.files.remove(url)
+
+    def hadoop_folder(self, properties: Mapping[str, str], application: str) -> str:
+        """Hadoop's own staging folder for a job, which a killed job leaves behind."""
+        parent = properties.get("yarn.app.mapreduce.am.staging-dir", "/tmp/hadoop-yarn/staging")
+        job = application.replace("application", "job")
+        return f"{self.files.root}{parent}/{hadoop_conf.user_name()}/.staging/{job}"
