@@ -27,8 +27,11 @@ class ClusterError(Error):
 class JobFailed(Error):
     """A task failed for good, and the job left no output."""
 
-    def __init__(self, reason: str, task: str = "", where: str = "", traceback: str = "") -> None:
-        super().__init__(reason, task, where, traceback)
+    def __init__(
+        self, reason: str, task: str = "", where: str = "", traceback: str = "", attempts: int = 1
+    ) -> None:
+        super().__init__(reason, task, where, traceback, attempts)
+        self.attempts = attempts
         self.reason = reason
         self.task = task
         #: The file and line, or the key, that the task was working on.
@@ -37,7 +40,9 @@ class JobFailed(Error):
         self.traceback = traceback
 
     def __str__(self) -> str:
-        heading = f"{self.task or 'the job'} failed" + (f" at {self.where}" if self.where else "")
+        heading = f"{self.task or 'the job'} failed"
+        heading += f" {self.attempts} times" if self.attempts > 1 else ""
+        heading += f" at {self.where}" if self.where else ""
         if self.traceback:
             return f"{heading}\n{self.traceback.rstrip()}"
         return f"{heading}: {self.reason}"

@@ -1,0 +1,230 @@
+"""The built-in reducers. Their answers do not depend on how the values were batched."""
+
+cimport cython
+from cpython.object cimport Py_LT, PyObject_RichCompareBool
+from libc.math cimport INFINITY
+
+from pymr._bytes cimport add_overflows, i64
+from pymr._values cimport fits_word
+
+from pymr.errors import DataError, UsageError
+
+# Every finite float is a whole multiple of two to the minus this.
+cdef object SCALE = 1074
+
+
+cdef object not_a_number(object value):
+    """Joining strings would pass for a sum of cells that were never parsed."""
+    return DataError(f"cannot add up {value!r:.60}: emit a number, as with int() or float()")
+
+
+cdef object scaled(object number):
+    numerator, denominator = number.as_integer_ratio()
+    return (numerator << SCALE) // denominator
+
+
+@cython.final
+@cython.freelist(2)
+@cython.no_gc
+cdef class Total:
+    """Adds integers and floats exactly, and anything else as Python does, in input order."""
+
+    cdef i64 small
+    cdef object large, overflow, others
+    cdef ExactSum floats
+    cdef double not_finite
+    cdef bint has_numbers, has_floats, has_others
+
+    cdef void reset(self) noexcept:
+        self.small = 0
+        self.large = self.overflow = 0
+        self.others = None
+        self.floats = ExactSum(0, 0)
+        self.not_finite = 0
+        self.has_numbers = self.has_floats = self.has_others = False
+
+    cdef int add(self, object value) except -1:
+        cdef i64 number, total
+        if isinstance(value, int):
+            self.has_numbers = True
+            if fits_word(value, &number) and not add_overflows(self.small, number, &total):
+                self.small = total
+            else:
+                self.large += int(value)
+        elif isinstance(value, float):
+            self.has_numbers = self.has_floats = True
+            if not isfinite(value):
+                self.not_finite += <double> value
+            elif not add_exactly(&self.floats, value):
+                self.overflow += scaled(self.floats.high) + scaled(self.floats.low)
+                self.floats = ExactSum(value, 0)
+        elif isinstance(value, (str, bytes)) or value is None:
+            raise not_a_number(value)
+        else:
+            self.others = self.others + value if self.has_others else value
+            self.has_others = True
+        return 0
+
+    cdef object numbers(self):
+        if not self.has_floats:
+            return self.large + self.small if self.large else self.small
+        if self.not_finite != 0:
+            return self.not_finite
+        if not (self.small or self.large or self.overflow):
+            return self.floats.high + self.floats.low
+        exact = self.overflow + scaled(self.floats.high) + scaled(self.floats.low)
+        exact += (self.large + self.small) << SCALE
+        try:
+            return exact / (1 << SCALE)
+        except OverflowError:
+            return INFINITY if exact > 0 else -INFINITY
+
+    cdef object result(self):
+        if not self.has_others:
+            return self.numbers()
+        return self.numbers() + self.others if self.has_numbers else self.others
+
+
+cdef inline Total new_total():
+    cdef Total total = Total.__new__(Total)
+    total.reset()
+    return total
+
+
+cdef bint is_less(object a, object b) except -1:
+    """Python's `<`, but with NaN as the greatest number, so that the order is total."""
+    cdef Py_ssize_t index
+    if type(a) is tuple and type(b) is tuple:
+        for index in range(min(len(<tuple> a), len(<tuple> b))):
+            x, y = (<tuple> a)[index], (<tuple> b)[index]
+            if x is not y and x != y and not (is_nan(x) and is_nan(y)):
+                return is_less(x, y)
+        return len(<tuple> a) < len(<tuple> b)
+    if is_nan(a) or is_nan(b):
+        return not is_nan(a)
+    return PyObject_RichCompareBool(a, b, Py_LT)
+
+
+cdef inline bint is_nan(object value) except -1:
+    return isinstance(value, float) and <double> value != <double> value
+
+
+cdef class BuiltIn:
+    """A reducer that combines by itself. It can also be called like any other."""
+
+    cdef object finish(self, object values, bint combined):
+        """The answer for a key. `combined` values are those that this built-in combined."""
+        raise NotImplementedError
+
+    def __call__(self, key, values):
+        return [(key, self.finish(values, False))]
+
+    def combine(self, key, values):
+        """Fewer pairs that lead to the same answer."""
+        return self(key, values)
+
+    def __repr__(self):
+        return f"pymr.{self.name}"
+
+    def __reduce__(self):
+        return self.name
+
+
+cdef class Sum(BuiltIn):
+    def __init__(self):
+        self.name, self.folding = "sum", BY_SUM
+
+    cdef object finish(self, object values, bint combined):
+        cdef Total total = new_total()
+        for value in values:
+            total.add(value)
+        return total.result()
+
+
+cdef class Count(Sum):
+    def __init__(self):
+        self.name, self.folding = "count", BY_COUNT
+
+    cdef object finish(self, object values, bint combined):
+        return Sum.finish(self, values, True) if combined else len(values)
+
+
+cdef class Mean(BuiltIn):
+    """Its combined values are tuples of a count and the terms of a sum."""
+
+    def __init__(self):
+        self.name, self.folding = "mean", BY_MEAN
+
+    cdef object finish(self, object values, bint combined):
+        cdef Total total = new_total()
+        number = 0
+        for value in values:
+            if combined:
+                number += value[0]
+                for term in value[1:]:
+                    total.add(term)
+            else:
+                number += 1
+                total.add(value)
+        return total.result() / number
+
+
+cdef class Extreme(BuiltIn):
+    cdef bint greatest
+
+    def __init__(self, bint greatest):
+        self.name, self.greatest = "max" if greatest else "min", greatest
+
+    cdef object finish(self, object values, bint combined):
+        remaining = iter(values)
+        best = next(remaining)
+        for value in remaining:
+            if is_less(best, value) if self.greatest else is_less(value, best):
+                best = value
+        return best
+
+
+@cython.final
+cdef class Ranked:
+    cdef object rank, value
+
+    def __lt__(self, other):
+        return is_less(self.rank, (<Ranked?> other).rank)
+
+
+cdef class Top(BuiltIn):
+    """The `n` greatest values of each key, as one descending list. Ties keep their input order."""
+
+    cdef Py_ssize_t n
+    cdef object key
+
+    def __init__(self, n, key=None):
+        if type(n) is not int or n < 1 or not (key is None or callable(key)):
+            raise UsageError("pymr.top takes a positive count and an optional key function")
+        self.name, self.n, self.key = f"top({n})", n, key
+
+    cdef object finish(self, object values, bint combined):
+        cdef list best = []
+        cdef Ranked ranked, weakest = None
+        for value in values:
+            rank = value if self.key is None else self.key(value)
+            if weakest is not None and not is_less(weakest.rank, rank):
+                continue
+            ranked = Ranked.__new__(Ranked)
+            ranked.rank, ranked.value = rank, value
+            best.append(ranked)
+            if len(best) == 2 * self.n:
+                best.sort(reverse=True)
+                del best[self.n:]
+                weakest = best[self.n - 1]
+        best.sort(reverse=True)
+        return [ranked.value for ranked in best[:self.n]]
+
+    def combine(self, key, values):
+        return [(key, value) for value in self.finish(values, False)]
+
+    def __reduce__(self):
+        return Top, (self.n, self.key)
+
+
+globals().update(sum=Sum(), count=Count(), mean=Mean(), min=Extreme(False), max=Extreme(True))

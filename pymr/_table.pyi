@@ -1,0 +1,3 @@
+from pymr._stream import Sink
+
+class Table(Sink): ...
