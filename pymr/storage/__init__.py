@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pymr.storage.base import Entry, FileSystem
 from pymr.storage.local import LocalFiles
 
-__all__ = ["LOCAL", "Entry", "FileSystem", "filesystem", "is_url", "shown"]
+__all__ = ["LOCAL", "Entry", "FileSystem", "filesystem", "is_url", "shown", "without_file_scheme"]
 
 LOCAL = LocalFiles()
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
@@ -14,6 +14,10 @@ _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 
 def is_url(path: str) -> bool:
     return _URL.match(path) is not None
+
+
+def without_file_scheme(path: str) -> str:
+    return path.removeprefix("file://")
 
 
 def shown(path: str) -> str:

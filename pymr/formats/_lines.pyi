@@ -1,0 +1,40 @@
+from collections.abc import Callable
+from io import RawIOBase
+from typing import Any
+
+from pymr._stream import Reader, Span
+
+BLANK: object
+
+class Lines(Reader):
+    parse: Callable[[Any], Any] | None
+    delimiters: bytes | None
+    def __init__(
+        self,
+        stream: RawIOBase,
+        source: Span,
+        *,
+        encoding: str | None = None,
+        raw: bool = False,
+        separator: str | None = None,
+        parse: Callable[[Any], Any] | None = None,
+        reparse: Callable[[Any], Any] | None = None,
+        measure: Callable[[bytes], int] | None = None,
+    ) -> None: ...
+    @property
+    def position(self) -> int: ...
+    def jump(self, position: int) -> None: ...
+    def take(self) -> Any: ...
+    def put_back(self) -> None: ...
+    def skip(self, count: int) -> None: ...
+    def skip_to(self, position: int) -> int: ...
+
+class RowParser:
+    def __init__(
+        self,
+        names: list[Any],
+        delimiter: str,
+        split_quoted: Callable[[str], list[str]],
+        mend: Callable[[list[str]], list[str] | None],
+    ) -> None: ...
+    def __call__(self, row: str) -> Any: ...

@@ -1,0 +1,263 @@
+"""Cuts a stream into lines, or into CSV rows, and keeps those that a split owns."""
+
+cimport cython
+from cpython.unicode cimport PyUnicode_Decode
+from libc.string cimport memchr, memcmp, memmove
+
+from pymr._bytes cimport (
+    Buffer, Slice, bytes_of, i64, is_ascii, release, reserve, span, to_bytes, to_str, u8, view
+)
+from pymr._keys cimport BYTES, STR
+from pymr._mappers cimport LineMapper
+from pymr._stream cimport Reader, Sink, Span
+
+from pymr._mappers import CutLines
+from pymr.errors import DataError
+from pymr.limits import record_too_large
+
+cdef enum:
+    LF = 10
+    CR = 13
+    QUOTE = 34
+    CHUNK = 256 << 10
+
+#: What a parser returns for a line that holds no record.
+BLANK = object()
+cdef object blank = BLANK
+
+
+@cython.final
+cdef class Lines(Reader):
+    """Yields (byte offset, line). With no `encoding` the lines are bytes.
+
+    `raw` ends lines at LF alone, and keeps a BOM. `separator` cuts a line into the key and the
+    value. `reparse` gets a line that `parse` refused. `measure` gives the stored size of bytes
+    that were transcoded to reach this stream.
+    """
+
+    cdef object stream, measure, reparse
+    cdef Span source
+    cdef bytes encoding
+    cdef str separator
+    cdef bint raw, is_utf8, at_end, all_ascii, checks_ascii
+    cdef size_t limit, start, line_start
+    cdef Py_ssize_t next_lf, next_cr
+    cdef Buffer buffer
+    cdef Slice line
+    cdef i64 line_position
+    #: Where the next line starts.
+    cdef readonly i64 position
+    #: Turns a line into the value.
+    cdef public object parse
+    #: For CSV: a quote after one of these bytes opens a field, in which lines do not end.
+    cdef public bytes delimiters
+
+    def __init__(
+        self, stream, Span source not None, *, encoding=None, bint raw=False, separator=None,
+        parse=None, reparse=None, measure=None
+    ):
+        self.stream, self.source, self.raw = stream, source, raw
+        self.separator, self.measure = separator, measure
+        self.parse, self.reparse = parse, reparse
+        self.encoding = None if encoding is None else encoding.encode()
+        self.is_utf8 = encoding == "utf-8"
+        self.limit = source.record_limit
+        self.next_lf = self.next_cr = -1
+        reserve(&self.buffer, min(<i64> CHUNK - 4096, source.end - source.start) + 4096)
+
+    def __dealloc__(self):
+        release(&self.buffer)
+
+    def jump(self, i64 position):
+        """Go on from `position`."""
+        self.stream.seek(position)
+        self.position = position
+        self.start = self.buffer.size = 0
+        self.next_lf = self.next_cr = -1
+        self.at_end = False
+
+    cdef int fill(self) except -1:
+        cdef Buffer* buffer = &self.buffer
+        cdef size_t count
+        buffer.size -= self.start
+        memmove(buffer.data, buffer.data + self.start, buffer.size)
+        self.start = 0
+        if buffer.size > self.limit + 1:
+            self.source.pulse.vitals.position = self.position
+            error = record_too_large(self.limit)
+            raise DataError(f"{error}. Is a quote left open?") if self.delimiters else error
+        if 2 * buffer.size > buffer.capacity:
+            reserve(buffer, min(2 * buffer.capacity, self.limit + CHUNK))
+        elif buffer.capacity > 4 * CHUNK and buffer.size < CHUNK:
+            reserve(buffer, 2 * CHUNK)
+        while buffer.size < buffer.capacity and not self.at_end:
+            count = self.stream.readinto(
+                view(buffer.data + buffer.size, buffer.capacity - buffer.size)
+            )
+            buffer.size += count
+            self.at_end = count == 0
+        self.next_lf = self.next_cr = -1
+        self.all_ascii = self.checks_ascii and is_ascii(span(buffer.data, buffer.size))
+        self.source.pulse.vitals.ticks += 1
+        return 0
+
+    cdef inline size_t find(self, int byte, size_t start, size_t end) noexcept:
+        cdef const u8* found = <const u8*> memchr(self.buffer.data + start, byte, end - start)
+        return end if found == NULL else found - self.buffer.data
+
+    cdef inline size_t line_end(self, size_t start) noexcept:
+        if self.next_lf < <Py_ssize_t> start:
+            self.next_lf = self.find(LF, start, self.buffer.size)
+        if self.next_cr < <Py_ssize_t> start:
+            self.next_cr = self.buffer.size if self.raw else self.find(CR, start, self.buffer.size)
+        return min(self.next_lf, self.next_cr)
+
+    cdef size_t row_end(self, size_t start) noexcept:
+        """As in the csv module, a quote counts only at the start of a field."""
+        cdef const u8* data = self.buffer.data
+        cdef Slice delimiters = bytes_of(self.delimiters)
+        cdef size_t size = self.buffer.size, end = self.line_end(start), at = start
+        while (at := self.find(QUOTE, at, end) + 1) <= end:
+            if at - 1 == start or memchr(delimiters.data, data[at - 2], delimiters.size) != NULL:
+                while (at := self.find(QUOTE, at, size) + 1) < size and data[at] == QUOTE:
+                    at += 1
+                at = min(at, size)
+                if at > end:
+                    end = self.line_end(at)
+        return end
+
+    cdef inline bint cut(self) except -1:
+        """Move to the next line, owned or not."""
+        cdef const u8* data
+        cdef size_t first, end, size
+        while True:
+            data, size, first = self.buffer.data, self.buffer.size, self.start
+            if self.position == 0 and size >= 3 and memcmp(data, b"\xef\xbb\xbf", 3) == 0:
+                if not self.raw:
+                    first = 3
+            end = self.line_end(first) if self.delimiters is None else self.row_end(first)
+            # A CR in the last byte may be half of a CRLF.
+            if end + 1 < size or self.at_end:
+                break
+            self.fill()
+        if first == size:
+            return False
+        self.line = span(data + first, end - first)
+        if end < size:
+            end += 1 + (data[end] == CR and end + 1 < size and data[end + 1] == LF)
+        self.line_position = self.position
+        if self.measure is None:
+            self.position += end - self.start
+        else:
+            self.position += self.measure(to_bytes(span(data + self.start, end - self.start)))
+        self.line_start, self.start = self.start, end
+        return True
+
+    cdef inline bint cut_owned(self) except -1:
+        while self.position < self.source.end and self.cut():
+            if self.line_position >= self.source.start:
+                return self.source.claim(self.line_position)
+        return False
+
+    cdef inline object decoded(self):
+        if self.is_utf8:
+            return to_str(self.line, NULL)
+        if self.encoding is None:
+            return to_bytes(self.line)
+        return PyUnicode_Decode(<char*> self.line.data, self.line.size, self.encoding, NULL)
+
+    cdef inline object parsed(self, object line):
+        try:
+            return self.parse(line)
+        except ValueError:
+            if self.reparse is None:
+                raise
+        return self.reparse(line)
+
+    def take(self):
+        """The next line, owned or not, or None at the end."""
+        if not self.cut():
+            return None
+        self.source.pulse.vitals.position = self.line_position
+        return self.decoded()
+
+    def put_back(self):
+        """Undo the last `take`."""
+        self.start, self.position = self.line_start, self.line_position
+        self.next_lf = self.next_cr = -1
+
+    def skip(self, i64 count):
+        while count and self.cut():
+            count -= 1
+
+    def skip_to(self, i64 position):
+        """Pass over the lines that start before `position`, and return their number."""
+        cdef i64 count = 0
+        while self.position < position and self.cut():
+            count += 1
+        return count
+
+    cdef bint advance(self) except -1:
+        while self.cut_owned():
+            try:
+                self.value = self.decoded()
+                if self.parse is not None:
+                    self.value = self.parsed(self.value)
+            except (DataError, ValueError, RecursionError) as error:
+                self.source.bad_record(self.line_position, error)
+                continue
+            if self.separator is not None:
+                self.key, _, self.value = (<str> self.value).partition(self.separator)
+                return True
+            if self.value is not blank:
+                self.key = self.line_position
+                return True
+        return False
+
+    cdef i64 pump(self, object mapper, Sink sink) except -2:
+        if self.separator is not None:
+            mapper = CutLines(self.separator) if mapper is None else None
+        if not isinstance(mapper, LineMapper) or self.parse is not None:
+            return -1
+        if not self.is_utf8 and self.encoding is not None:
+            return -1
+        cdef i64 count = 0
+        cdef u8 tag = STR if self.is_utf8 else BYTES
+        self.checks_ascii = self.is_utf8
+        while self.cut_owned():
+            if self.is_utf8 and not self.all_ascii and not is_ascii(self.line):
+                try:
+                    self.decoded()
+                except ValueError as error:
+                    self.source.bad_record(self.line_position, error)
+                    continue
+            (<LineMapper> mapper).map_line(tag, self.line, sink)
+            count += 1
+        return count
+
+
+@cython.final
+cdef class RowParser:
+    """Turns a CSV row into a dict. `split_quoted` and `mend` handle the rows that need thought."""
+
+    cdef dict template
+    cdef list names
+    cdef str delimiter
+    cdef object split_quoted, mend
+
+    def __init__(self, list names not None, str delimiter not None, split_quoted, mend):
+        self.names, self.delimiter = names, delimiter
+        self.template = dict.fromkeys(names)
+        self.split_quoted, self.mend = split_quoted, mend
+
+    def __call__(self, str row not None):
+        cdef list cells = self.split_quoted(row) if '"' in row else row.split(self.delimiter)
+        cdef Py_ssize_t index
+        if len(cells) != len(self.names) or not cells[0] or (<str> cells[0]).isspace():
+            cells = self.mend(cells)
+            if cells is None:
+                return blank
+        cdef dict record = self.template.copy()
+        for index in range(len(self.names)):
+            record[self.names[index]] = cells[index]
+        return record

@@ -1,0 +1,85 @@
+"""One JSON value a line."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import KW_ONLY, dataclass
+from functools import cache
+from typing import Any
+
+from pymr._values import Desc
+from pymr.errors import DataError
+from pymr.formats._lines import BLANK
+from pymr.formats.base import Pair, StreamFormat
+from pymr.formats.lines import LineFormat, canonical
+from pymr.formats.source import Source
+
+
+def _simpler(value: Any) -> Any:
+    """A form that JSON has, for a type that msgspec does not know."""
+    if isinstance(value, Desc):
+        return value.value
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    for base in (float, int, str):
+        if isinstance(value, base):
+            return base(value)
+    raise TypeError(f"a {type(value).__name__} has no JSON form")
+
+
+@cache
+def _encoder() -> Callable[[Any], bytes]:
+    import msgspec
+
+    return msgspec.json.Encoder(enc_hook=_simpler).encode
+
+
+def to_json(value: Any) -> bytes:
+    """Compact JSON in UTF-8. NaN and the infinities are spelled as Python's `json` spells them."""
+    try:
+        text = _encoder()(value)
+        if b"null" not in text:
+            return text
+        import json
+
+        import msgspec
+
+        # msgspec writes those numbers as null, which would change them.
+        simple = msgspec.to_builtins(value, enc_hook=_simpler, str_keys=True)
+        return json.dumps(simple, ensure_ascii=False, separators=(",", ":")).encode()
+    except (TypeError, ValueError, RecursionError) as error:
+        raise DataError(f"cannot write this as JSON: {error}") from None
+
+
+def _parse_leniently(line: str) -> Any:
+    """For a line that msgspec refused: it may be blank, or hold a NaN that Python wrote."""
+    import json
+
+    if not line.strip():
+        return BLANK
+    try:
+        return json.loads(line)
+    except json.JSONDecodeError as error:
+        raise DataError(
+            f"{line!r:.60} is not JSON ({error.msg}, column {error.colno}). JsonLines needs one "
+            "whole value on each line; max_bad_records= skips lines that are not"
+        ) from None
+
+
+@dataclass(frozen=True)
+class JsonLines(LineFormat, StreamFormat):
+    """Reads (byte offset, object), and writes `{"key": ..., "value": ...}` in UTF-8."""
+
+    encoding: str = "utf-8"
+    _: KW_ONLY
+    compression: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        canonical(self.encoding)
+
+    def read(self, source: Source) -> Iterable[Pair]:
+        import msgspec
+
+        return self.split_lines(source, parse=msgspec.json.decode, reparse=_parse_leniently)
+
+    def encode(self, key: Any, value: Any) -> bytes:
+        return to_json({"key": key, "value": value}) + b"\n"

@@ -1,0 +1,69 @@
+"""What the formats made of lines share: encodings, and finding a split's first line."""
+
+import codecs
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from pymr.errors import UsageError
+from pymr.formats._lines import Lines
+from pymr.formats.base import InputFormat
+from pymr.formats.source import Source
+from pymr.storage.streams import ChunkStream, chunks_of
+
+# Past this, counting lines would hold up the report of an error.
+_FURTHEST_COUNTED = 4 << 30
+# A lone surrogate is not valid UTF-8, so the error surfaces on the line that holds the bad bytes.
+codecs.register_error("pymr.mark", lambda error: ("\udcff", error.end))
+
+
+@cache
+def canonical(encoding: str) -> str:
+    try:
+        "".encode(encoding)
+    except (LookupError, TypeError):
+        raise UsageError(
+            f"encoding={encoding!r} is not a text encoding that Python knows"
+        ) from None
+    name = codecs.lookup(encoding).name
+    return "utf-8" if name == "utf-8-sig" else name
+
+
+@cache
+def _cuts_as_ascii(encoding: str) -> bool:
+    """Whether line ends can be found in the bytes, with no state carried between lines."""
+    stateful = canonical(encoding).startswith(("iso2022", "utf-7", "hz"))
+    return not stateful and '\r\n",'.encode(canonical(encoding)) == b'\r\n",'
+
+
+class LineFormat(InputFormat):
+    keyed_by_position = True
+    encoding: str | None
+
+    @property
+    def splittable(self) -> bool:  # type: ignore[override]
+        return self.encoding is None or _cuts_as_ascii(self.encoding)
+
+    def open_lines(self, source: Source, as_bytes: bool = False, **options: Any) -> Lines:
+        """The file's lines, from its start. With `as_bytes`, they are not decoded."""
+        stream, encoding = source.open_raw(), self.encoding and canonical(self.encoding)
+        if encoding and not _cuts_as_ascii(encoding):
+            text = codecs.iterdecode(chunks_of(stream), encoding, "pymr.mark")
+            stream = ChunkStream(piece.encode("utf-8", "surrogatepass") for piece in text)
+            encode = codecs.getincrementalencoder(encoding)("replace").encode
+            options["measure"] = lambda line: len(encode(line.decode(errors="replace")))
+            encoding = "utf-8"
+        return Lines(stream, source, encoding=None if as_bytes else encoding, **options)
+
+    def split_lines(self, source: Source, **options: Any) -> Lines:
+        """The lines that the split owns."""
+        lines = self.open_lines(source, **options)
+        if source.start:
+            lines.jump(source.start - 1)  # The line that holds this byte is an earlier split's.
+        return lines
+
+    def locate(self, source: Source, positions: Sequence[int]) -> list[str]:
+        if positions[-1] > _FURTHEST_COUNTED:
+            return super().locate(source, positions)
+        lines, number = self.open_lines(source), 1
+        return [f"line {(number := number + lines.skip_to(position))}" for position in positions]

@@ -1,0 +1,131 @@
+"""Parquet, through pyarrow."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, BinaryIO
+
+from pymr.errors import DataError, UsageError, require
+from pymr.formats.base import InputFormat, OutputFormat, Pair
+from pymr.formats.source import Source
+
+_BATCH_BYTES = 1 << 20
+_ROW_GROUP_BYTES = 16 << 20
+_CODECS = {None: "snappy", "snappy": "snappy", "gz": "gzip", "zst": "zstd", "none": "none"}
+
+
+def _open(source: Source) -> Any:
+    if source.compression:
+        raise DataError("a Parquet file compresses itself: decompress this one first")
+    parquet = require("pyarrow.parquet", "parquet")
+    return parquet.ParquetFile(
+        source.open(), pre_buffer=False, buffer_size=_BATCH_BYTES, page_checksum_verification=True
+    )
+
+
+def _first_row(position: int, rows: int, size: int) -> int:
+    """Rows are spread evenly over the file's length, which lets any split own some of them."""
+    return -(-position * rows // size)
+
+
+def _fields(name: str, item: Any) -> dict[str, Any]:
+    if item is None:
+        return {}
+    if isinstance(item, dict):
+        return item
+    if isinstance(item, tuple):
+        names = getattr(item, "_fields", None) or (f"{name}_{at}" for at in range(len(item)))
+        return dict(zip(names, item, strict=True))
+    return {name: item}
+
+
+def _columns(pairs: list[Pair]) -> dict[str, list[Any]]:
+    columns: dict[str, list[Any]] = {}
+    for name, side in zip(("key", "value"), zip(*pairs, strict=True), strict=True):
+        if any(issubclass(kind, dict | tuple) for kind in set(map(type, side))):
+            rows = [_fields(name, item) for item in side]
+            names = dict.fromkeys(field for row in rows for field in row)
+            spread = {field: [row.get(field) for row in rows] for field in names}
+        else:
+            spread = {name: list(side)} if any(item is not None for item in side) else {}
+        if shared := columns.keys() & spread.keys():
+            raise DataError(f"the key and the value both fill the Parquet column {shared.pop()!r}")
+        columns |= spread
+    return columns
+
+
+def _tables(pairs: Iterable[Pair], schema: Any = None) -> Iterator[Any]:
+    arrow, remaining, count = require("pyarrow", "parquet"), iter(pairs), 1
+    while batch := list(islice(remaining, count)):
+        columns = _columns(batch)
+        if schema is not None:
+            columns = {name: columns.get(name) or [None] * len(batch) for name in schema.names}
+        table = arrow.table(columns, schema=schema)
+        count = max(1, min(4 * count, 16384, count * _BATCH_BYTES // max(1, table.nbytes)))
+        yield table
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parquet(InputFormat, OutputFormat):
+    """Reads (row number, dict), and writes columns: `key` and `value`, or their fields."""
+
+    columns: Sequence[str] | None = None
+    compression: str | None = None
+    splittable = True
+    keyed_by_position = True
+    suffix = ".parquet"
+    outer_compression = None
+
+    def __post_init__(self) -> None:
+        require("pyarrow", "parquet")
+        if self.compression not in _CODECS:
+            raise UsageError("Parquet's compression is 'snappy', 'gz', 'zst' or 'none'")
+
+    def read(self, source: Source) -> Iterable[Pair]:
+        file, size = _open(source), source.split.size
+        if missing := set(self.columns or ()) - set(file.schema_arrow.names):
+            raise DataError(f"the file has no column {missing.pop()!r}")
+        if len(set(file.schema_arrow.names)) != len(file.schema_arrow.names):
+            raise DataError("the file has two columns of one name")
+        rows, group_end = file.metadata.num_rows, 0
+        first, end = _first_row(source.start, rows, size), _first_row(source.end, rows, size)
+        for number in range(file.num_row_groups):
+            group = file.metadata.row_group(number)
+            row, group_end = group_end, group_end + group.num_rows
+            if max(row, first) >= min(group_end, end):
+                continue
+            count = min(4096, 1 + group.num_rows * _BATCH_BYTES // max(1, group.total_byte_size))
+            for batch in file.iter_batches(count, [number], self.columns, use_threads=False):
+                passed = min(max(0, first - row), batch.num_rows)
+                row += passed
+                for record in batch.slice(passed).to_pylist():
+                    if not source.owns(row * size // rows):
+                        return
+                    yield row, record
+                    row += 1
+
+    def locate(self, source: Source, positions: Sequence[int]) -> list[str]:
+        rows, size = _open(source).metadata.num_rows, source.split.size
+        vague = " or soon after" if rows > size else ""
+        return [f"row {_first_row(position, rows, size)}{vague}" for position in positions]
+
+    def write(self, pairs: Iterable[Pair], stream: BinaryIO) -> None:
+        arrow, parquet = require("pyarrow", "parquet"), require("pyarrow.parquet", "parquet")
+        try:
+            # A first pass, so that a late float or a late field shapes the whole file.
+            schema = arrow.schema([])
+            for table in _tables(pairs):
+                schema = arrow.unify_schemas([schema, table.schema], promote_options="permissive")
+            with parquet.ParquetWriter(
+                stream, schema, compression=_CODECS[self.compression], write_page_checksum=True
+            ) as writer:
+                group, size = [], 0
+                for table in _tables(pairs, schema):
+                    group.append(table)
+                    if (size := size + table.nbytes) >= _ROW_GROUP_BYTES:
+                        writer.write_table(arrow.concat_tables(group))
+                        group, size = [], 0
+                if group:
+                    writer.write_table(arrow.concat_tables(group))
+        except (arrow.ArrowException, OverflowError, TypeError) as error:
+            raise DataError(f"the pairs do not fit Parquet's typed columns: {error}") from None

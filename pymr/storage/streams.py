@@ -1,0 +1,143 @@
+"""Byte streams: a planned file's bytes, compression, and files that say why a write failed."""
+
+import errno
+import importlib
+import io
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
+
+from pymr._system import start_writeback
+from pymr.errors import DataError, StorageError
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer, WriteableBuffer
+
+CHUNK = 256 << 10
+_WRITEBACK_STEP = 4 << 20
+_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+
+#: For each suffix: its module, the name of its decompressor, and the options for `open`.
+_CODECS: dict[str, tuple[str, str, dict[str, int]]] = {
+    "gz": ("isal.igzip", "", {}),
+    "bz2": ("bz2", "BZ2Decompressor", {}),
+    # Higher presets take more memory than a worker is allowed beside its buffers.
+    "xz": ("lzma", "LZMADecompressor", {"preset": 2}),
+    "zst": (_ZSTD, "ZstdDecompressor", {}),
+}
+COMPRESSIONS = tuple(_CODECS)
+
+
+def compression_of(path: str) -> str | None:
+    suffix = path[path.rfind(".") + 1 :].lower()
+    return suffix if suffix in _CODECS and "." in path else None
+
+
+class ChunkStream(io.RawIOBase):
+    """Reads from an iterator of chunks."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = filter(None, chunks)
+        self._unread = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        target = memoryview(buffer)
+        self._unread = self._unread or memoryview(next(self._chunks, b""))
+        size = min(len(target), len(self._unread))
+        target[:size] = self._unread[:size]
+        self._unread = self._unread[size:]
+        return size
+
+
+def chunks_of(stream: io.RawIOBase) -> Iterator[bytes]:
+    return iter(lambda: stream.read(CHUNK), b"")
+
+
+def _decompressor(compression: str) -> Any:
+    if compression == "gz":
+        from isal import igzip_lib
+
+        return igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
+    module, name, _ = _CODECS[compression]
+    return getattr(importlib.import_module(module), name)()
+
+
+def decompress(stream: io.RawIOBase, compression: str) -> Iterator[bytes]:
+    """Every member's data. The standard readers drop a damaged later member without a word."""
+    data = stream.read(CHUNK)
+    while True:
+        member = _decompressor(compression)
+        while not member.eof:
+            starved = member.needs_input and not data and not (data := stream.read(CHUNK))
+            try:
+                chunk = member.decompress(data, CHUNK)
+            except Exception as error:
+                raise DataError(f"it is not a valid .{compression} file: {error}") from None
+            if starved and not chunk and not member.eof:
+                raise DataError(f"the .{compression} file is cut short")
+            data = b""
+            yield chunk
+        data = member.unused_data.lstrip(b"\0")  # Tapes and xz pad with zeros.
+        while not data:
+            if not (data := stream.read(CHUNK)):
+                return
+            data = data.lstrip(b"\0")
+
+
+def compressing(stream: BinaryIO, compression: str) -> BinaryIO:
+    """A stream that writes one member. Closing it leaves `stream` open."""
+    module_name, _, options = _CODECS[compression]
+    module = importlib.import_module(module_name)
+    if compression == "gz":
+        return cast(BinaryIO, module.IGzipFile("", "wb", 2, stream, mtime=0))
+    return cast(BinaryIO, module.open(stream, "wb", **options))
+
+
+def write_failure(error: OSError, path: str, setting: str) -> StorageError:
+    full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    remedy = "free some space or choose" if full else "choose"
+    return StorageError(f"cannot write {path}: {error.strerror}; {remedy} another {setting}")
+
+
+SCRATCH_SETTING = "folder with scratch= (--scratch)"
+OUTPUT_SETTING = "output folder (-o)"
+
+
+class NewFile(io.FileIO):
+    """A local file whose writes are whole, or fail naming the setting that chose its place.
+
+    With `durable`, writing to disk starts at once, so that the final flush is short.
+    """
+
+    def __init__(self, path: str, setting: str = SCRATCH_SETTING, durable: bool = False) -> None:
+        self._path, self._setting, self._durable = path, setting, durable
+        self._written = self._written_back = 0
+        try:
+            super().__init__(path, "w")
+        except OSError as error:
+            raise write_failure(error, path, setting) from None
+
+    def write(self, data: "ReadableBuffer") -> int:
+        whole = rest = memoryview(data).cast("B")
+        try:
+            while rest:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            raise write_failure(error, self._path, self._setting) from None
+        self._written += len(whole)
+        if self._written - self._written_back >= _WRITEBACK_STEP:
+            self._write_back()
+        return len(whole)
+
+    def _write_back(self) -> None:
+        if self._durable:
+            start_writeback(self.fileno(), self._written_back, 0)
+        self._written_back = self._written
+
+    def close(self) -> None:
+        if not self.closed:
+            self._write_back()
+        super().close()
