@@ -1,0 +1,44 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+NATIVE := setup.py $(shell find pymr -name '*.pyx' -o -name '*.pxd')
+
+.PHONY: run test lint test-cluster test-browser test-sanitized fuzz chaos bench clean
+
+run: $(VENV)/built
+	$(BIN)/python -m pymr run wordcount examples/data/books -o counts --overwrite
+	@head counts/part-r-00000
+
+test: $(VENV)/tools
+	$(BIN)/python -m pytest --ignore tests/cluster --ignore tests/remote --ignore tests/browser
+
+lint: $(VENV)/tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	PATH="$(abspath $(BIN)):$$PATH" cython-lint $(filter-out setup.py,$(NATIVE))
+	$(BIN)/mypy
+
+test-cluster: $(VENV)/tools
+	$(BIN)/python -m pytest tests/cluster tests/remote
+
+test-browser: $(VENV)/tools
+	$(BIN)/python -m pytest tests/browser
+
+bench: $(VENV)/tools
+	$(BIN)/pip install --quiet -r benchmarks/requirements.txt
+	$(BIN)/python -m benchmarks
+
+clean:
+	rm -rf build counts $(VENV) .cache
+	find pymr -name '*.so' -delete
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/built: pyproject.toml $(NATIVE) | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+$(VENV)/tools: pyproject.toml $(NATIVE) | $(BIN)/python
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@ $(VENV)/built

@@ -1,0 +1,3 @@
+from pymr.cli import main
+
+main()

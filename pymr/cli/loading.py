@@ -1,0 +1,75 @@
+"""Finding the job that a command line names."""
+
+import dataclasses
+import importlib
+import os
+import sys
+import traceback
+from collections.abc import Mapping
+from types import ModuleType
+from typing import Any
+
+from pymr.cli.builtin_jobs import BUILT_IN_JOBS
+from pymr.errors import UsageError
+from pymr.job.spec import Chain, Job
+
+
+def _run_file(path: str) -> ModuleType:
+    """Like a script's, the file's code reaches workers by value, so it runs only once."""
+    sys.path.insert(0, os.path.dirname(os.path.abspath(path)))
+    module = sys.modules["__pymr_job__"] = ModuleType("__pymr_job__")
+    module.__file__ = os.path.abspath(path)
+    try:
+        with open(path, "rb") as file:
+            exec(compile(file.read(), module.__file__, "exec"), vars(module))
+    finally:
+        del sys.modules[module.__name__]
+    return module
+
+
+def _load_module(source: str, has_name: bool) -> ModuleType:
+    is_file = source.endswith(".py") or os.sep in source
+    if is_file and not os.path.isfile(source):
+        raise UsageError(f"the job file {source} does not exist")
+    if not is_file and not has_name:
+        raise UsageError(
+            f"{source!r} is not a job: give {', '.join(BUILT_IN_JOBS)}, file.py[:name] "
+            "or module:name"
+        )
+    try:
+        if is_file:
+            return _run_file(source)
+        sys.path.insert(0, os.getcwd())
+        return importlib.import_module(source)
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        own = os.path.dirname(os.path.dirname(__file__)) + os.sep
+        theirs = [f for f in frames if not f.filename.startswith((own, "<", "pymr/"))]
+        theirs = [f for f in theirs if f.filename != importlib.__file__]
+        place = f"{theirs[-1].filename}, line {theirs[-1].lineno}" if theirs else source
+        cause = error if isinstance(error, UsageError) else f"{type(error).__name__}: {error}"
+        raise UsageError(f"{place}: {cause}") from None
+
+
+def load_job(reference: str, params: Mapping[str, Any]) -> Job | Chain:
+    """A built-in's name, `file.py[:name]` or `module:name`."""
+    if reference in BUILT_IN_JOBS:
+        return BUILT_IN_JOBS[reference](params)
+    source, _, name = reference.rpartition(":")
+    if not source or not name.isidentifier():
+        source, name = reference, ""
+    found = vars(_load_module(source, bool(name)))
+    jobs = {name: job for name, job in found.items() if isinstance(job, Job | Chain)}
+    name = name or (next(iter(jobs)) if len(jobs) == 1 else "job")
+    if name not in jobs:
+        choices = " or ".join(f"{source}:{name}" for name in jobs)
+        remedy = f"choose {choices}" if jobs else "write job = pymr.Job(...) at its top level"
+        raise UsageError(f"{source} has no job named {name!r}: {remedy}")
+    return jobs[name]
+
+
+def with_reducers(job: Job | Chain, reducers: int | None) -> Job | Chain:
+    """The job, or the last of a chain, with another number of parts."""
+    if reducers is None:
+        return job
+    return Chain((*job.stages[:-1], dataclasses.replace(job.stages[-1], reducers=reducers)))

@@ -1,0 +1,141 @@
+"""Where a job's pieces go: into the parts of a folder, to a stream, or to the caller as pairs."""
+
+import os
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from functools import partial
+from typing import Any, BinaryIO, NamedTuple
+
+from pymr._stream import Pulse
+from pymr.engine.concurrency import breathe, in_thread, task_group
+from pymr.engine.dispatch import Dispatcher
+from pymr.formats import StreamFormat
+from pymr.formats.records import SpooledPairs
+from pymr.formats.source import Surroundings
+from pymr.job.spec import Job
+from pymr.limits import MAX_RECORD
+from pymr.tasks import counters
+from pymr.tasks.messages import AppendTask, PublishTask, Target
+
+Batch = list[tuple[Any, Any]]
+
+
+class FinishedPiece(NamedTuple):
+    path: str
+    size: int
+
+
+#: A part's pieces in order, each as soon as it and those before it are finished.
+Part = AsyncIterator[FinishedPiece]
+
+
+class Delivery(ABC):
+    #: Where tasks write the pieces.
+    target: Target
+
+    @abstractmethod
+    async def deliver(self, parts: Sequence[Part]) -> None: ...
+
+
+def _unlink(paths: Sequence[str]) -> None:
+    for path in paths:
+        os.unlink(path)
+
+
+class FolderDelivery(Delivery):
+    """Makes each part a file in `folder`. With `joins`, a part grows as its pieces come."""
+
+    def __init__(
+        self, dispatcher: Dispatcher, job: Job, folder: str, target: Target, joins: bool
+    ) -> None:
+        self._dispatcher, self._job, self._folder = dispatcher, job, folder
+        self.target, self._joins = target, joins
+        self.names: list[str] = []
+
+    async def deliver(self, parts: Sequence[Part]) -> None:
+        kind = "m" if self._job.is_map_only else "r"
+        self.names = [self._job.output_format.part_name(kind, n) for n in range(len(parts))]
+        make = self._join if self._joins else self._publish
+        async with task_group() as group:
+            making = []
+            for number, (name, part) in enumerate(zip(self.names, parts, strict=True)):
+                making.append(group.create_task(make(part, f"{self._folder}/{name}")))
+                await breathe(number)
+        stage = self._dispatcher.tracker.current
+        stage.part_sizes = [task.result() for task in making]
+        stage.count([(counters.FILE_OUTPUT, "Bytes Written", sum(stage.part_sizes))])
+
+    async def _perform(self, task: AppendTask | PublishTask, pieces: Sequence[str]) -> int:
+        outcome = await self._dispatcher.perform(task)
+        self._dispatcher.tracker.current.count(outcome.counts)
+        await in_thread(partial(_unlink, pieces))
+        return outcome.size
+
+    async def _join(self, part: Part, path: str) -> int:
+        first = await anext(part)
+        await in_thread(partial(os.rename, first.path, path))
+        size = first.size
+        async with task_group() as group:
+            async for piece in part:
+                task = AppendTask(piece.path, path, size, self.target.is_output)
+                group.create_task(self._perform(task, [piece.path]))
+                size += piece.size
+        return size
+
+    async def _publish(self, part: Part, path: str) -> int:
+        pieces = [piece.path async for piece in part]
+        return await self._perform(PublishTask(pieces, self.target.spooled, path), pieces)
+
+
+class StreamDelivery(Delivery):
+    """Writes the parts one after another, in the job's output format."""
+
+    def __init__(self, dispatcher: Dispatcher, job: Job, scratch: str, stream: BinaryIO) -> None:
+        self._dispatcher, self._stream = dispatcher, stream
+        self.target = Target(scratch, spooled=not isinstance(job.output_format, StreamFormat))
+
+    def _copy(self, path: str) -> None:
+        with open(path, "rb") as piece:
+            shutil.copyfileobj(piece, self._stream, 1 << 20)
+        self._stream.flush()
+        os.unlink(path)
+
+    async def _published(self, part: Part) -> Part:
+        pieces = [piece.path async for piece in part]
+        path = f"{pieces[0]}.part"
+        outcome = await self._dispatcher.perform(PublishTask(pieces, True, path))
+        yield FinishedPiece(path, outcome.size)
+
+    async def deliver(self, parts: Sequence[Part]) -> None:
+        stage = self._dispatcher.tracker.current
+        for part in parts:
+            stage.part_sizes.append(0)
+            async for piece in self._published(part) if self.target.spooled else part:
+                await in_thread(partial(self._copy, piece.path))
+                stage.part_sizes[-1] += piece.size
+        stage.count([(counters.FILE_OUTPUT, "Bytes Written", sum(stage.part_sizes))])
+
+
+#: Takes a batch of pairs, and the bytes that they took on disk.
+Receiver = Callable[[Batch, int], Awaitable[None]]
+
+
+class PairDelivery(Delivery):
+    """Hands the pairs to the caller. They wait on disk, so a slow caller holds no worker."""
+
+    def __init__(self, dispatcher: Dispatcher, scratch: str, receive: Receiver) -> None:
+        self._dispatcher, self._receive = dispatcher, receive
+        self.target = Target(scratch, spooled=True)
+
+    async def deliver(self, parts: Sequence[Part]) -> None:
+        around = Surroundings(Pulse(), self._dispatcher.runtime.codec, {}, MAX_RECORD)
+        sizes = self._dispatcher.tracker.current.part_sizes
+        for part in parts:
+            sizes.append(0)
+            async for piece in part:
+                batches = SpooledPairs([piece.path], around).batches()
+                while sized := await in_thread(partial(next, batches, None)):
+                    await self._receive(*sized)
+                await in_thread(partial(os.unlink, piece.path))
+                sizes[-1] += piece.size

@@ -1,0 +1,121 @@
+"""Getting one task done: a worker, retries, and a clear error if it cannot be."""
+
+import asyncio
+import itertools
+import logging
+from collections import defaultdict
+
+from pymr.engine.pool import Order, Pool
+from pymr.engine.settings import RunSettings
+from pymr.engine.tracker import AttemptRecord, Tracker
+from pymr.engine.workers import InlineWorker, WorkerLost
+from pymr.errors import JobFailed
+from pymr.tasks import counters
+from pymr.tasks.messages import Failure, LocateTask, MapTask, Outcome, ReduceTask, Request, Task
+from pymr.tasks.places import describe_key
+from pymr.tasks.program import Runtime
+
+log = logging.getLogger("pymr")
+log.addHandler(logging.NullHandler())
+_FIRST_PAUSE = 0.1
+
+
+class Mendable(Exception):
+    """A failure that running other tasks again can mend. `error` is for when it cannot."""
+
+    def __init__(self, failure: Failure, error: JobFailed) -> None:
+        self.failure, self.error = failure, error
+
+
+class Dispatcher:
+    def __init__(
+        self, pool: Pool, tracker: Tracker, settings: RunSettings, runtime: Runtime, program: str
+    ) -> None:
+        self.pool, self.tracker, self.settings = pool, tracker, settings
+        self.runtime, self._program = runtime, program
+        self._numbers: defaultdict[str, itertools.count[int]] = defaultdict(itertools.count)
+
+    async def perform(
+        self, task: Task, order: Order = (), weight: float = 0, can_stop: bool = False
+    ) -> Outcome:
+        """`weight` is the task's share of its phase. The outcome's counts are not yet added."""
+        kind = type(task).__name__.removesuffix("Task").lower()
+        number = next(self._numbers[kind])
+        for tries in itertools.count(1):
+            attempt_id = f"{kind}-{number:05}-{tries - 1}"
+            outcome, cause = await self._attempt(task, kind, attempt_id, order, weight, can_stop)
+            if not (failure := outcome.failure):
+                break
+            error = JobFailed(
+                failure.reason, f"{kind} task {number}", failure.where, failure.traceback, tries
+            )
+            error.__cause__ = cause
+            if failure.changed_key or failure.damaged_run in getattr(task, "runs", ()):
+                raise Mendable(failure, error)
+            if not failure.transient or tries >= self.settings.attempts:
+                raise error
+            log.warning("%s is tried again: %s", error.task, failure.reason)
+            if failure.traceback:  # The user's code met a service that may need a moment.
+                await asyncio.sleep(_FIRST_PAUSE * 2 ** min(tries - 1, 6))
+        return outcome
+
+    async def _attempt(
+        self, task: Task, kind: str, attempt_id: str, order: Order, weight: float, can_stop: bool
+    ) -> tuple[Outcome, BaseException | None]:
+        tracker = self.tracker
+        async with self.pool.lease(self, order) as lease:
+            worker = lease.worker
+            lease.timeout, lease.can_stop = self.settings.task_timeout, can_stop
+            lease.observe = tracker.observe
+            worker.pulse.reset()
+            record = AttemptRecord(
+                attempt_id, kind, tracker.stage, worker.number, tracker.elapsed, weight
+            )
+            tracker.attempts.append(record)
+            tracker.running[record] = worker
+            try:
+                outcome = await worker.run(Request(self._program, attempt_id), task, self.runtime)
+                record.failure = outcome.failure
+            except WorkerLost as loss:
+                record.failure = Failure(str(loss), transient=True)
+                place, key = worker.pulse.place, worker.pulse.key
+                outcome = None
+            except asyncio.CancelledError:
+                record.cancelled = True
+                raise
+            finally:
+                record.ended = tracker.elapsed
+                tracker.status = worker.pulse.status or tracker.status
+                del tracker.running[record]
+                self._count(record)
+            cause = worker.error if isinstance(worker, InlineWorker) else None
+        if outcome is None:
+            assert record.failure
+            where = await self._last_seen(task, place, key)
+            outcome = Outcome(record.failure._replace(where=where))
+            record.failure = outcome.failure
+        return outcome, cause
+
+    async def _last_seen(self, task: Task, place: tuple[int, int], key: bytes) -> str:
+        """Where a worker was when it died."""
+        if isinstance(task, ReduceTask):
+            return f"key {describe_key(key)}" if key else f"part {task.part}"
+        if not isinstance(task, MapTask) or not 0 <= place[0] < len(task.splits):
+            return ""
+        split, position = task.splits[place[0]], place[1]
+        if position < 0:
+            return split.name
+        located = await self.perform(LocateTask(task.stage, split, [position]))
+        return f"{split.name}, {located.found[0]}"
+
+    def _count(self, record: AttemptRecord) -> None:
+        if record.kind in ("map", "reduce") and record.ended is not None:
+            spent = round(1000 * (record.ended - record.started))
+            amounts = {
+                f"Launched {record.kind} tasks": 1,
+                f"Total time spent by all {record.kind} tasks (ms)": spent,
+            }
+            if record.failure:
+                amounts[f"Failed {record.kind} tasks"] = 1
+            stage = self.tracker.stages[record.stage]
+            stage.count((counters.JOB, name, amount) for name, amount in amounts.items())

@@ -1,0 +1,150 @@
+"""Sharing workers among jobs, and keeping them all busy.
+
+Three rules:
+- A free worker goes to the waiting job that holds the fewest, and there to its earliest task.
+- When a worker is idle, the task with the most time left is asked to stop and share the rest.
+- When a job waits with less than its share, a task of the job with the most is asked the same.
+
+Tasks can therefore be large, which keeps runs few, without any core waiting for a straggler.
+"""
+
+import asyncio
+import contextlib
+import heapq
+import itertools
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+
+from pymr._stream import Activity
+from pymr.engine.concurrency import uninterrupted
+from pymr.engine.workers import InlineWorker, ProcessWorker, Worker
+
+_TICK = 0.02
+# Cutting a task has a cost, which short work would not repay.
+_LEAST_AGE = 0.035
+_LEAST_TIME_LEFT = 0.06
+
+Order = tuple[int, ...]
+
+
+@dataclass(eq=False)
+class Lease:
+    """A worker's time on one task."""
+
+    worker: Worker
+    owner: object
+    timeout: float | None = None
+    can_stop: bool = False
+    #: Told each tick what the task is doing, and for how long that stands.
+    observe: Callable[[int, float], None] | None = None
+    asked_to_stop: bool = False
+    working_since: float | None = None
+    ticks: int = -1
+    silence: float = 0.0
+
+    def time_left(self, now: float) -> float:
+        if not self.can_stop or self.asked_to_stop or self.working_since is None:
+            return 0
+        age, fraction = now - self.working_since, self.worker.pulse.fraction
+        left = age * (1 - fraction) / max(fraction, 1e-9)
+        return left if age >= _LEAST_AGE and left >= min(0.3, max(_LEAST_TIME_LEFT, age / 8)) else 0
+
+
+class Pool:
+    def __init__(self, size: int) -> None:
+        self.workers: list[Worker] = [ProcessWorker(n) for n in range(size)] or [InlineWorker()]
+        self._idle = list(self.workers)
+        self._leases: set[Lease] = set()
+        self._waiting: dict[object, list[tuple[Order, int, asyncio.Future[Lease]]]] = {}
+        self._arrivals = itertools.count()
+        self._timer: asyncio.TimerHandle | None = None
+        self._last_tick = 0.0
+
+    def warm(self, count: int) -> None:
+        for worker in self.workers[:count]:
+            worker.start()
+
+    @contextlib.asynccontextmanager
+    async def lease(self, owner: object, order: Order) -> AsyncIterator[Lease]:
+        granted: asyncio.Future[Lease] = asyncio.get_running_loop().create_future()
+        heapq.heappush(self._waiting.setdefault(owner, []), (order, next(self._arrivals), granted))
+        self._grant()
+        try:
+            yield await granted
+        finally:
+            if granted.done() and not granted.cancelled():
+                self._leases.discard(granted.result())
+                self._idle.append(granted.result().worker)
+                self._grant()
+
+    def _grant(self) -> None:
+        while self._idle and self._waiting:
+            held = Counter(lease.owner for lease in self._leases)
+            owner = min(self._waiting, key=held.__getitem__)
+            queue = self._waiting.pop(owner)
+            *_, granted = heapq.heappop(queue)
+            if queue:
+                self._waiting[owner] = queue  # At the back, so that equals take turns.
+            if not granted.cancelled():
+                worker = max(self._idle, key=lambda worker: worker.is_started)
+                self._idle.remove(worker)
+                self._leases.add(lease := Lease(worker, owner))
+                granted.set_result(lease)
+        if self._leases and self._timer is None:
+            self._last_tick = time.monotonic()
+            self._timer = asyncio.get_running_loop().call_later(_TICK, self._tick)
+
+    def _tick(self) -> None:
+        now, self._timer = time.monotonic(), None
+        for lease in self._leases:
+            # A caller that was suspended, as on a laptop, has not seen its tasks fall silent.
+            self._watch(lease, now, min(now - self._last_tick, 1.0))
+        self._rebalance(now)
+        self._grant()
+
+    def _watch(self, lease: Lease, now: float, elapsed: float) -> None:
+        pulse = lease.worker.pulse
+        lease.worker.check()
+        if pulse.activity != Activity.IDLE:
+            lease.working_since = lease.working_since or now
+            if lease.observe:
+                lease.observe(pulse.activity, elapsed)
+        lease.silence = lease.silence + elapsed if pulse.ticks == lease.ticks else 0
+        lease.ticks = pulse.ticks
+        if lease.timeout and lease.silence > lease.timeout:
+            lease.worker.give_up(
+                f"it showed no sign of life for {lease.timeout:g} s, so it is stuck or its worker "
+                "was stopped; if one record can take that long, call context.status() meanwhile "
+                "or raise task_timeout="
+            )
+
+    def _rebalance(self, now: float) -> None:
+        candidates = list(self._leases)
+        if self._waiting:
+            held = Counter(lease.owner for lease in candidates if not lease.asked_to_stop)
+            fewest = min(held[owner] for owner in self._waiting)
+            # A job that holds just one more gives way only to one that holds none.
+            candidates = [
+                lease
+                for lease in candidates
+                if held[lease.owner] > fewest + 1
+                or (not fewest and now - (lease.working_since or now) > 1)
+            ]
+        elif not self._idle:
+            return
+        longest = max(candidates, key=lambda lease: lease.time_left(now), default=None)
+        if longest and longest.time_left(now):
+            longest.asked_to_stop = True
+            longest.worker.pulse.ask_to_stop(1 + len(self._idle))
+
+    def forget(self, program: str) -> None:
+        for worker in self.workers:
+            worker.forget(program)
+
+    async def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+        await uninterrupted(asyncio.gather(*(worker.close() for worker in self.workers)))

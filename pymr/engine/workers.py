@@ -1,0 +1,286 @@
+"""A worker as the scheduler sees it: a process with a private channel, or the caller itself."""
+
+import asyncio
+import atexit
+import contextlib
+import mmap
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from typing import Any, cast
+
+from pymr._stream import PULSE_SIZE, Pulse
+from pymr.engine.concurrency import in_caller, in_thread, uninterrupted
+from pymr.errors import Error
+from pymr.storage import scratch
+from pymr.tasks import messages
+from pymr.tasks.environment import Environment
+from pymr.tasks.messages import Outcome, Request, Task
+from pymr.tasks.program import Runtime
+
+#: The first argument that turns a packed binary into a worker.
+PACKED_WORKER = "--pymr-worker"
+_SECONDS_TO_EXIT = 1.0
+_processes: set[subprocess.Popen[bytes]] = set()
+os.register_at_fork(after_in_child=_processes.clear)
+
+
+class WorkerLost(Exception):
+    """Says how a worker died, and the likely cause."""
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    """Kill a worker and the children that it started."""
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+
+
+@atexit.register
+def _leave_nothing() -> None:
+    for process in list(_processes):
+        _kill(process)
+    for process in list(_processes):
+        with contextlib.suppress(ChildProcessError):
+            os.waitpid(process.pid, 0)
+    scratch.remove_all()
+
+
+def _terminate(number: int, _frame: object) -> None:
+    _leave_nothing()
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+
+
+_guards = 0
+
+
+@contextlib.contextmanager
+def cleaning_up_on_sigterm() -> Iterator[None]:
+    """Where SIGTERM would end the program at once, clear away workers and files first."""
+    global _guards
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, _terminate)
+    _guards += 1
+    try:
+        yield
+    finally:
+        _guards -= 1
+        if not _guards and signal.getsignal(signal.SIGTERM) is _terminate:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+def _cause_of_death(status: int) -> str:
+    if status >= 0:
+        return f"its worker exited with status {status}, as when code calls os._exit()"
+    name = signal.Signals(-status).name if -status in list(signal.Signals) else f"signal {-status}"
+    likely = "another process sent it"
+    if name == "SIGKILL":
+        likely = "the system probably ran out of memory: hold less, or lower workers= or memory="
+    elif name in ("SIGSEGV", "SIGBUS", "SIGABRT", "SIGILL", "SIGFPE"):
+        likely = "compiled code probably crashed; its Python stack is on stderr"
+    return f"its worker was killed by {name} ({likely})"
+
+
+def _shared_memory() -> int:
+    if hasattr(os, "memfd_create"):
+        return os.memfd_create("pymr-pulse")
+    import tempfile
+
+    with tempfile.TemporaryFile() as file:
+        return os.dup(file.fileno())
+
+
+class _Channel(asyncio.Protocol):
+    def __init__(self) -> None:
+        self._received = messages.unpacker()
+        #: Gets the next outcome, or None if the worker is gone.
+        self.reply: asyncio.Future[Outcome | None] | None = None
+
+    def answer(self, outcome: Outcome | None) -> None:
+        if self.reply and not self.reply.done():
+            self.reply.set_result(outcome)
+
+    def data_received(self, data: bytes) -> None:
+        self._received.feed(data)
+        for (outcome,) in map(messages.revive, self._received):
+            self.answer(outcome)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.answer(None)
+
+
+class ProcessWorker:
+    """One place in the pool. Its process starts when first needed, and again after it dies."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+        self.pulse = Pulse()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._transport: asyncio.Transport | None = None
+        self._channel = _Channel()
+        self._starting: asyncio.Task[None] | None = None
+        self._given_up = ""
+        self._programs: set[str] = set()
+        self._used = False
+
+    @property
+    def pid(self) -> int | None:
+        return self._process.pid if self._process else None
+
+    @property
+    def is_started(self) -> bool:
+        return self._starting is not None
+
+    def _spawn(self) -> socket.socket:
+        ours, theirs = socket.socketpair()
+        memory = _shared_memory()
+        try:
+            os.ftruncate(memory, PULSE_SIZE)
+            self.pulse = Pulse(mmap.mmap(memory, PULSE_SIZE))
+            environment = Environment.current()
+            entry = ["-P", "-m", "pymr.tasks.worker"]
+            if getattr(sys, "frozen", False):
+                entry = [PACKED_WORKER]
+            # A session of its own keeps Ctrl-C for the caller, and lets its children die with it.
+            self._process = subprocess.Popen(
+                [sys.executable, *entry, str(theirs.fileno()), str(memory), str(os.getpid())],
+                stdin=subprocess.DEVNULL,
+                stdout=2,
+                pass_fds=(theirs.fileno(), memory),
+                start_new_session=True,
+                env={**environment.variables, "PYTHONPATH": os.pathsep.join(environment.path)},
+            )
+            _processes.add(self._process)
+        except OSError:
+            ours.close()
+            raise
+        finally:
+            theirs.close()
+            os.close(memory)
+        return ours
+
+    async def _start(self) -> None:
+        try:
+            channel = await in_thread(self._spawn)
+        except OSError as error:
+            raise Error(f"cannot start a worker: {error}; try fewer workers=") from None
+        loop = asyncio.get_running_loop()
+        self._transport, self._channel = await loop.create_unix_connection(_Channel, sock=channel)
+
+    def start(self) -> asyncio.Task[None]:
+        self._starting = self._starting or asyncio.create_task(self._start())
+        return self._starting
+
+    async def run(self, request: Request, task: Task, runtime: Runtime) -> Outcome:
+        if self._transport and (self._transport.is_closing() or self._has_exited()):
+            await self.stop()  # It died while idle, which costs no task anything.
+        try:
+            await asyncio.shield(self.start())
+            assert self._transport
+            self.pulse.reset()
+            self._used, self._given_up = True, ""
+            self._programs.add(request.program)
+            self._channel.reply = asyncio.get_running_loop().create_future()
+            self._transport.write(messages.pack(request, task))
+            outcome = await self._channel.reply
+        except BaseException:
+            await self.stop()
+            raise
+        if outcome is None:
+            status = await self.stop(0 if self._given_up else _SECONDS_TO_EXIT)
+            raise WorkerLost(self._given_up or _cause_of_death(status))
+        return outcome
+
+    def _has_exited(self) -> bool:
+        return self._process is not None and self._process.poll() is not None
+
+    def check(self) -> None:
+        """Notice a death that the channel hides, because a child of the worker holds it open."""
+        if self._has_exited():
+            self._channel.answer(None)
+
+    def give_up(self, reason: str) -> None:
+        self._given_up = reason
+        self._channel.answer(None)
+
+    def forget(self, program: str) -> None:
+        if program in self._programs and self._transport and not self._transport.is_closing():
+            self._transport.write(messages.pack(Request(program, "")))
+        self._programs.discard(program)
+
+    async def stop(self, patience: float = 0) -> int:
+        """End the process, killing it after `patience` seconds, and return its exit status."""
+        return await uninterrupted(self._stop(patience))
+
+    async def _stop(self, patience: float) -> int:
+        if self._starting:
+            await asyncio.gather(self._starting, return_exceptions=True)
+        process, transport = self._process, self._transport
+        self._process = self._transport = self._starting = None
+        self._programs.clear()
+        if transport:
+            transport.close()
+        if not process:
+            return 0
+        exited = in_thread(process.wait)
+        if patience:
+            await asyncio.wait([exited], timeout=patience)
+        _kill(process)
+        await exited
+        _processes.discard(process)
+        return cast(int, process.returncode)
+
+    async def close(self) -> None:
+        """A worker that ran the user's code gets time to flush its files and run exit hooks."""
+        await self.stop(_SECONDS_TO_EXIT if self._used else 0)
+
+
+class InlineWorker:
+    """Runs tasks in the caller, for debuggers and unit tests."""
+
+    number = 0
+    is_started = True
+
+    def __init__(self) -> None:
+        self.pulse = Pulse()
+        self.pid = os.getpid()
+
+    async def run(self, request: Request, task: Task, runtime: Runtime) -> Outcome:
+        from pymr.tasks.attempt import Attempt
+        from pymr.tasks.failures import describe_failure
+        from pymr.tasks.perform import perform
+
+        self.pulse = pulse = Pulse()
+        self.error: BaseException | None = None
+
+        def work() -> Outcome:
+            attempt = Attempt(runtime, pulse, os.path.dirname(request.program), request.attempt_id)
+            try:
+                return perform(attempt, task)
+            except (Exception, SystemExit) as error:
+                self.error = error
+                return Outcome(describe_failure(error, attempt.where))
+
+        try:
+            return await in_caller(work)
+        except asyncio.CancelledError:
+            pulse.abort()
+            raise
+
+    def _ignore(self, *_: Any) -> None:
+        """There is no process to start, watch or kill."""
+
+    start = check = give_up = forget = _ignore
+
+    async def close(self) -> None:
+        self.error = None
+
+
+Worker = ProcessWorker | InlineWorker

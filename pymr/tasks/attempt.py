@@ -1,0 +1,126 @@
+"""One try at a task: its files, its context, and where it was when it failed."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from types import MappingProxyType
+from typing import Any, BinaryIO, cast
+
+from pymr._groups import Groups
+from pymr._loop import Context, call_hook, reduce_groups
+from pymr._stream import Pulse, Sink
+from pymr.formats import StreamFormat
+from pymr.formats.records import Spool
+from pymr.formats.source import Source, Split, Surroundings
+from pymr.job.calling import bind
+from pymr.storage.streams import OUTPUT_SETTING, SCRATCH_SETTING, NewFile, compressing
+from pymr.tasks import counters
+from pymr.tasks.messages import Count, Stage, Target
+from pymr.tasks.program import Runtime
+
+
+class Attempt:
+    def __init__(self, runtime: Runtime, pulse: Pulse, scratch: str, attempt_id: str) -> None:
+        self.runtime, self.pulse, self.id = runtime, pulse, attempt_id
+        self.program = runtime.program
+        self.scratch = scratch
+        self.around = Surroundings(pulse, runtime.codec, self.program.conf, runtime.record_limit)
+        self.counts: list[Count] = []
+        #: The innermost place that an error passed through.
+        self.where = ""
+        self._files = 0
+
+    def new_spill(self) -> NewFile:
+        self._files += 1
+        return NewFile(os.path.join(self.scratch, f"{self.id}.{self._files}"))
+
+    def new_context(self, stage: Stage, sink: Sink, partition: int) -> Context:
+        earlier = counters.add_up(stage.earlier_counts)
+        return Context(
+            sink,
+            self.pulse,
+            params=self.runtime.params,
+            counters=MappingProxyType(earlier),
+            cache=self.runtime.cached,
+            task_id=self.id,
+            partition=partition,
+            input_root=stage.input_root,
+        )
+
+    def locate(self, stage: Stage, split: Split, positions: list[int]) -> list[str]:
+        """Names for ascending positions in a file. They are bare offsets if it cannot be read."""
+        around = self.around._replace(pulse=Pulse())
+        with Source(split._replace(start=0, end=split.size, anchor=0), around) as source:
+            with contextlib.suppress(Exception):
+                names = self.program.format_of(stage.number, split).locate(source, positions)
+                if len(names) == len(positions):
+                    return names
+            return [f"byte {position}" for position in positions]
+
+    def blame(self, stage: Stage, split: Split) -> None:
+        """Note that an error came from the current record of `split`."""
+        if not self.where:
+            position = self.pulse.place[1]
+            names = self.locate(stage, split, [position]) if position >= 0 else []
+            self.where = ", ".join([split.name, *names])
+
+    @contextlib.contextmanager
+    def blaming_key(self, groups: Groups) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            for key in groups.current():
+                self.where = self.where or f"key {key!r:.200}"
+            raise
+
+    def reduce(self, context: Context, groups: Groups, step: Any, check_key: Any = None) -> None:
+        """Run a reducer or a combiner, be it a function, a class or None, over `groups`."""
+        with self.blaming_key(groups):
+            if isinstance(step, type):
+                reducer = step()
+                call_hook(context, reducer.setup)
+                reduce_groups(context, groups, *bind(reducer.reduce), check_key)
+                call_hook(context, reducer.cleanup)
+            else:
+                reduce_groups(context, groups, *bind(step), check_key)
+
+
+class Piece:
+    """The file to which a task writes its share of a part. Pieces join end to end."""
+
+    def __init__(self, attempt: Attempt, stage: Stage, target: Target) -> None:
+        self._attempt, self._target = attempt, target
+        stages = attempt.program.stages
+        self._format = cast(StreamFormat, stages[stage.number].output_format)
+        if target.spooled:
+            following = stages[stage.number + 1 : stage.number + 2]
+            self._format = Spool(keeps_desc=any(job.mapper is None for job in following))
+        self.path = os.path.join(target.folder, f"{attempt.id}.piece")
+        self.size = 0
+
+    def __enter__(self) -> "Piece":
+        target = self._target
+        setting = OUTPUT_SETTING if target.is_output else SCRATCH_SETTING
+        # Only the first piece stays where it is written; the others are copied after it.
+        self._file = NewFile(self.path, setting, durable=target.is_output and target.first)
+        self._stream: BinaryIO = self._file
+        if compression := self._format.outer_compression:
+            self._stream = compressing(self._file, compression)
+        if target.first:
+            self._stream.write(self._format.header)
+        self.sink = self._format.sink(self._stream, self._attempt.runtime.codec)
+        return self
+
+    def finish(self, stopped_early: bool) -> None:
+        self.sink.finish()
+        if self._target.last and not stopped_early:
+            self._stream.write(self._format.footer)
+        if self._stream is not self._file:
+            self._stream.close()
+        self.size = self._file.tell()
+        self._attempt.counts.append(counters.traffic("FILE", "written", self.size))
+
+    def __exit__(self, *_: object) -> None:
+        with self._file, contextlib.suppress(Exception):
+            if self._stream is not self._file:
+                self._stream.close()

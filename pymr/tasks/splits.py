@@ -1,0 +1,67 @@
+"""Cutting files into splits, and sharing splits among map tasks."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from pymr.formats.source import Split
+from pymr.storage.streams import compression_of
+from pymr.tasks.program import Program
+
+# Opening a file costs about as much as mapping this many bytes.
+_FILE_COST = 512
+
+
+def size_of(splits: Iterable[Split]) -> int:
+    return sum(split.end - split.start for split in splits)
+
+
+def is_splittable(program: Program, stage: int, split: Split) -> bool:
+    return program.format_of(stage, split).splittable and not compression_of(split.path)
+
+
+def can_cut_anywhere(program: Program, stage: int, split: Split) -> bool:
+    """A `Mapper` class has state, so where its splits end must not depend on the machine."""
+    mapper = program.stages[stage].mapper_for(split.input_name)
+    return not isinstance(mapper, type) and is_splittable(program, stage, split)
+
+
+def cut_every(split: Split, size: int) -> Iterator[Split]:
+    for start in range(0, split.size, size):
+        yield split._replace(start=start, end=min(start + size, split.size))
+
+
+def share(
+    splits: Sequence[Split], ways: int, can_cut: Callable[[Split], bool]
+) -> list[list[Split]]:
+    """Up to `ways` lists of about equal work, which keep the splits' order."""
+    file_cost = _FILE_COST if len(splits) > ways else 0
+    work_left = size_of(splits) + file_cost * len(splits)
+    shares: list[list[Split]] = [[]]
+    quota = room = -(-work_left // ways)
+
+    def start_share() -> None:
+        nonlocal quota, room
+        quota = room = -(-work_left // (ways - len(shares)))
+        shares.append([])
+
+    for split in splits:
+        length = split.end - split.start
+        cuttable = 8 * length > quota and can_cut(split)
+        if shares[-1] and len(shares) < ways and room <= (0 if cuttable else length // 2):
+            start_share()
+        while cuttable and 0 < room < length and len(shares) < ways:
+            shares[-1].append(split._replace(end=split.start + room))
+            split = split._replace(start=split.start + room)
+            work_left, length = work_left - room, length - room
+            start_share()
+        shares[-1].append(split)
+        work_left, room = work_left - length - file_cost, room - length - file_cost
+    return shares
+
+
+def divide_at(
+    splits: Sequence[Split], number: int, position: int
+) -> tuple[list[Split], list[Split]]:
+    """The splits before and after the place where a task stopped."""
+    split = splits[number]
+    before = [split._replace(end=position)] if position > split.start else []
+    return [*splits[:number], *before], [split._replace(start=position), *splits[number + 1 :]]

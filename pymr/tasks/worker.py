@@ -1,0 +1,90 @@
+"""A worker process: it takes tasks from its channel until the channel closes."""
+
+import _thread
+import faulthandler
+import gc
+import mmap
+import os
+import pickle
+import sys
+from collections.abc import Sequence
+
+from pymr._stream import PULSE_SIZE, Pulse
+from pymr._system import die_with_parent
+from pymr.tasks import messages
+from pymr.tasks.attempt import Attempt
+from pymr.tasks.environment import Environment, UserModules
+from pymr.tasks.failures import describe_failure
+from pymr.tasks.messages import Outcome, Request, Task
+from pymr.tasks.perform import perform
+from pymr.tasks.program import Runtime
+
+
+class Worker:
+    def __init__(self, pulse: Pulse) -> None:
+        self._pulse = pulse
+        self._runs: dict[str, tuple[Environment, Runtime]] = {}
+        self._current = ""
+        self._modules = UserModules()
+
+    def _runtime(self, program: str) -> Runtime:
+        if program == self._current and program in self._runs:
+            return self._runs[program][1]
+        self._current = ""
+        if known := self._runs.get(program):
+            known[0].enter()
+            if not self._modules.drop_if_stale():
+                self._current = program
+                return known[1]
+            self._runs.clear()
+        with open(program, "rb") as stream:
+            environment, code = pickle.load(stream)
+        environment.enter()
+        if self._modules.drop_if_stale():
+            self._runs.clear()
+        self._runs[program] = environment, Runtime.load(code)
+        self._current = program
+        return self._runs[program][1]
+
+    def forget(self, program: str) -> None:
+        if self._runs.pop(program, None):
+            gc.collect()  # A run's functions and their globals hold one another.
+
+    def serve(self, request: Request, task: Task) -> Outcome:
+        attempt = None
+        try:
+            runtime, scratch = self._runtime(request.program), os.path.dirname(request.program)
+            attempt = Attempt(runtime, self._pulse, scratch, request.attempt_id)
+            return perform(attempt, task)
+        except BaseException as error:
+            return Outcome(describe_failure(error, attempt.where if attempt else "its start"))
+        finally:
+            self._modules.note_new()
+            sys.stdout.flush()
+
+
+def main(arguments: Sequence[str]) -> None:
+    """The arguments are the channel's descriptor, the pulse's, and the parent's process id."""
+    channel, memory, parent = map(int, arguments)
+    _thread.start_new_thread(die_with_parent, (parent,))
+    faulthandler.enable()
+    os.set_inheritable(channel, False)
+    worker = Worker(Pulse(mmap.mmap(memory, PULSE_SIZE)))
+    os.close(memory)
+    sys.stdout = sys.stderr
+    gc.freeze()
+    gc.set_threshold(20_000)  # Reducers build lists of tuples, which hold no cycles to find.
+    received = messages.unpacker()
+    with open(channel, "wb") as replies:
+        while data := os.read(channel, 1 << 16):
+            received.feed(data)
+            for request, *tasks in map(messages.revive, received):
+                if not tasks:
+                    worker.forget(request.program)
+                for task in tasks:
+                    replies.write(messages.pack(worker.serve(request, task)))
+                    replies.flush()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
