@@ -14,7 +14,7 @@ from pymr.engine.calls import block_on, submitted
 from pymr.engine.inputs import Input, Inputs
 from pymr.engine.result import Result
 from pymr.engine.run import Destination
-from pymr.engine.settings import Options
+from pymr.engine.settings import Cluster, Options
 from pymr.errors import UsageError
 from pymr.job.spec import Chain, Job
 
@@ -45,6 +45,18 @@ def _inputs(job: Job | Chain, given: Sequence[str]) -> Inputs:
             raise UsageError(f"this job takes {' '.join(f'{n}=PATH' for n in names)}, not {text!r}")
         named.setdefault(name, []).append(_input(path))
     return named
+
+
+def _cluster(flags: dict[str, Any]) -> Cluster | None:
+    """Takes the cluster's own flags out of `flags`."""
+    own = {name: flags.pop(name) for name in ("conf_dir", "queue", "pack", "python")}
+    if flags["cluster"]:
+        from pymr.hadoop.yarn import Yarn
+
+        return Yarn(**own)
+    for name in filter(own.get, own):
+        raise UsageError(f"--{name.replace('_', '-')} needs --cluster yarn")
+    return None
 
 
 def run_and_show(
@@ -84,6 +96,11 @@ def run_and_show(
 @click.option("--task-timeout", type=float, metavar="SECONDS", help="Of silence. Default: 600.")
 @click.option("--max-bad-records", type=int, metavar="N", help="Records to skip. Default: 0.")
 @click.option("-D", "--conf", metavar="NAME=VALUE", multiple=True, help="A Hadoop property.")
+@click.option("--cluster", type=click.Choice(["yarn"]), help="Run there, not on this machine.")
+@click.option("--conf-dir", metavar="FOLDER", help="Hadoop's files. Default: $HADOOP_CONF_DIR.")
+@click.option("--queue", metavar="NAME", help="The cluster's queue.")
+@click.option("--pack", metavar="FILE", help="The pack for the nodes. Default: one is made.")
+@click.option("--python", metavar="PATH", help="A Python with pymr on the nodes, for no pack.")
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress and no counters.")
 def run(
     job: str,
@@ -105,6 +122,7 @@ def run(
       pymr run grep 'logs/*.gz' --param 'pattern=ERROR \\w+'
       pymr run join.py users=users.csv orders=orders/ -o joined
     """
+    flags["cluster"] = _cluster(flags)
     options = cast(Options, {name: value for name, value in flags.items() if value is not None})
     options["params"] = values = assignments("--param", params)
     options["conf"] = assignments("-D", conf)

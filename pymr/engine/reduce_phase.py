@@ -24,6 +24,12 @@ _MOST_PROBES = 64
 _AFTER_ALL_KEYS = b"\xff"
 
 
+def ranges_between(cuts: Sequence[bytes], parts: int) -> list[tuple[bytes, bytes | None]]:
+    """Each part's range of keys. With too few cuts, the last parts are empty."""
+    cuts = [*cuts, *[_AFTER_ALL_KEYS] * (parts - 1 - len(cuts))]
+    return list(zip([b"", *cuts], [*cuts, None], strict=True))
+
+
 class ReducePhase:
     def __init__(self, dispatcher: Dispatcher, stage: Stage, maps: MapPhase) -> None:
         self._dispatcher, self._stage, self._maps = dispatcher, stage, maps
@@ -41,8 +47,7 @@ class ReducePhase:
         bounds: list[tuple[bytes, bytes | None]] = [(b"", None)] * parts
         if self._job.partitioner is by_range and parts > 1:
             cuts = (await self._read_runs(SurveyTask(self._stage, (), 0, parts))).found
-            cuts = [*cuts, *[_AFTER_ALL_KEYS] * (parts - 1 - len(cuts))]
-            bounds = list(zip([b"", *cuts], [*cuts, None], strict=True))
+            bounds = ranges_between(cuts, parts)
         async with task_group() as self._group:
             roots = []
             for part, (low, high) in enumerate(bounds):

@@ -22,7 +22,8 @@ def without_file_scheme(path: str) -> str:
 
 def shown(path: str) -> str:
     """A path as messages may show it: a URL loses its credentials and its query."""
-    return re.sub(r"(?<=://)[^/]*@|\?[^/]*=.*", "", path) if is_url(path) else path
+    query = "" if path.startswith(("hdfs:", "viewfs:")) else r"|\?[^/]*=.*"  # There ? is a letter.
+    return re.sub(r"(?<=://)[^/]*@" + query, "", path) if is_url(path) else path
 
 
 def filesystem(path: str, conf: Mapping[str, str]) -> FileSystem:

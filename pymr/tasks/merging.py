@@ -25,12 +25,23 @@ def find_cuts(
     runs: Sequence[str], part: int, low: bytes, high: bytes | None, ways: int, memory: int
 ) -> list[bytes]:
     """Up to `ways - 1` ascending keys that cut a range into ranges of about equal bytes."""
-    samples: list[tuple[bytes, int]] = []
     per_run = max(_SAMPLES_PER_RUN * ways, min(memory, 16 << 20) // 256 // max(1, len(runs)))
+    return even_cuts(sample_keys(runs, part, low, high, per_run), low, ways)
+
+
+def sample_keys(
+    runs: Sequence[str], part: int, low: bytes, high: bytes | None, per_run: int
+) -> list[tuple[bytes, int]]:
+    """Keys from the runs' indexes, each with the bytes between it and its run's next one."""
+    samples = []
     for segment in segments_between(runs, part, low, high):
         stride = 1 + len(segment.keys) // per_run
         for start in range(0, len(segment.keys), stride):
             samples.append((segment.keys[start], sum(segment.sizes[start : start + stride])))
+    return samples
+
+
+def even_cuts(samples: list[tuple[bytes, int]], low: bytes, ways: int) -> list[bytes]:
     samples.sort()
     total, before = sum(size for _, size in samples), 0
     cuts: list[bytes] = []

@@ -28,7 +28,7 @@ def _is_importable(thing: Any) -> bool:
 
 
 @functools.cache
-def _pickler_class() -> Any:
+def pickler_class() -> Any:
     import cloudpickle  # Workers that run built-in jobs never need it.
 
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -57,7 +57,7 @@ def _pickler_class() -> Any:
 def pickle_code(thing: object) -> tuple[bytes, dict[type, str]]:
     """A pickle for `unpickle_code`, and the tokens of the classes that travel in it."""
     stream = io.BytesIO()
-    pickler = _pickler_class()(stream)
+    pickler = pickler_class()(stream)
     pickler.tokens, pickler.gathers = {}, True
     pickler.dump(thing)
     pickler.dump(dict(pickler.tokens))
@@ -86,7 +86,7 @@ def value_pickler(tokens: dict[type, str]) -> Callable[[object], bytes]:
                 pass
             needs_help.add(type(value))
         stream = io.BytesIO()
-        pickler = _pickler_class()(stream)
+        pickler = pickler_class()(stream)
         pickler.tokens = tokens
         pickler.dump(value)
         return stream.getvalue()
