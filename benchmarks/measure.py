@@ -78,17 +78,18 @@ class _MemoryWatch(threading.Thread):
     def run(self) -> None:
         tree, samples = [self._root], 0
         while not self._stopped.wait(0.025):
-            # Listing the tree costs a millisecond, far more than reading its sizes.
-            if samples % (2 if samples < 8 else 8) == 1:
-                with contextlib.suppress(psutil.Error):
-                    tree = [self._root, *self._root.children(recursive=True)]
-            samples += 1
             total = 0
             for process in tree:
                 with contextlib.suppress(psutil.Error):
                     total += process.memory_info().rss
             if total > self.peak_bytes:
                 self.peak_bytes, self.processes = total, len(tree)
+            # Listing the tree costs far more than reading its sizes. It comes second, because a
+            # child that is just being launched still shows all of its parent's memory.
+            if samples % (2 if samples < 8 else 8) == 0:
+                with contextlib.suppress(psutil.Error):
+                    tree = [self._root, *self._root.children(recursive=True)]
+            samples += 1
 
     def stop(self) -> None:
         self._stopped.set()

@@ -58,7 +58,7 @@ WORKLOADS = {
         "wordcount",
         data.real_text,
         plain.wordcount,
-        f"{_ALL} gnu pymr-builtin",
+        "pymr pymr-builtin floor hadoop by-hand duckdb",
     ),
     "sessions": Workload("Sessions", "sessions", data.clicks, plain.sessions, f"{_ALL} gnu"),
     "sort": Workload(

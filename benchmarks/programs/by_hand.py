@@ -1,8 +1,10 @@
 """The tasks written by hand: two processes, all in memory, with whatever shortcut each allows."""
 
 import gc
+import itertools
 import marshal
 import multiprocessing
+import operator
 import os
 import sys
 from collections import Counter, defaultdict
@@ -101,17 +103,19 @@ def join(side: Side, folder: str) -> Iterable[str]:
 
 
 def pagerank(side: Side, path: str) -> Iterable[str]:
-    links = {page: targets for page, *targets in map(str.split, side.lines(path))}
-    ranks = dict.fromkeys(links, f.FIRST_RANK)
+    pages = [line[: line.index("\t")] for line in side.lines(path, whole=True)]
+    number = dict(zip(pages, itertools.count())).__getitem__
+    rows = (map(number, line.split()) for line in side.lines(path))
+    links = {page: targets for page, *targets in rows}
+    ranks = [f.FIRST_RANK] * len(pages)
     for _ in range(f.PAGERANK_ROUNDS):
-        totals: dict[str, int] = defaultdict(int)
+        totals = [0] * len(pages)
         for page, targets in links.items():
             share = ranks[page] // len(targets)
             for target in targets:
                 totals[target] += share
-        theirs = side.swap(dict(totals))
-        ranks = {page: f.damped(totals.get(page, 0) + theirs.get(page, 0)) for page in links}
-    return (f"{page}\t{rank}\n" for page, rank in ranks.items())
+        ranks = list(map(f.damped, map(operator.add, totals, side.swap(totals))))
+    return (f"{pages[page]}\t{ranks[page]}\n" for page in links)
 
 
 def main(task: Callable[[Side, str], Iterable[str]], source: str, output: str) -> None:

@@ -4,7 +4,7 @@ import gc
 import multiprocessing
 import os
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from operator import iadd, itemgetter
@@ -50,19 +50,36 @@ def index(folder: str) -> Bag:
 
 
 def join(folder: str) -> Bag:
-    def fields(line: str) -> list[str]:
-        return line[:-1].split("\t", 1)
+    """A hash join in each partition, which is several times as fast as `Bag.join`."""
 
-    users = read_text(f"{folder}/users").map(fields)
-    pairs = lines(f"{folder}/orders").map(fields).join(users, itemgetter(0))
-    return pairs.starmap(lambda user, order: f"{user[0]}\t{user[1]}\t{order[1]}")
+    def joined(orders: list[str]) -> Iterator[str]:
+        with open(f"{folder}/users") as file:
+            users = {line[: line.index("\t")]: line[:-1] for line in file}
+        for line in orders:
+            user, _, order = line[:-1].partition("\t")
+            yield f"{users[user]}\t{order}"
+
+    return lines(f"{folder}/orders").map_partitions(joined)
 
 
 def pagerank(path: str) -> Bag:
-    rounds = lines(path).map(lambda line: (0, line[:-1]))
-    for mapper, reducer in f.PAGERANK:
-        rounds = grouped(rounds.starmap(mapper).flatten()).starmap(reducer).flatten()
-    return rounds.map(f.as_line)
+    def spread(rows: list[str], ranks: dict[str, int]) -> list[dict[str, int]]:
+        totals: dict[str, int] = defaultdict(int)
+        for page, *targets in map(str.split, rows):
+            share = ranks.get(page, f.FIRST_RANK) // len(targets)
+            totals[page] += 0  # A page that nothing links to has a rank too.
+            for target in targets:
+                totals[target] += share
+        return [totals]
+
+    ranks: dict[str, int] = {}
+    for _ in range(f.PAGERANK_ROUNDS):
+        totals: Counter[str] = Counter()
+        known = dask.delayed(ranks, traverse=False)
+        for part in lines(path).map_partitions(spread, known).compute():
+            totals.update(part)
+        ranks = {page: f.damped(total) for page, total in totals.items()}
+    return from_sequence(["\n".join(map(f.as_line, ranks.items()))])
 
 
 if __name__ == "__main__":

@@ -4,9 +4,10 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain, repeat
 from operator import add
 
-from pyspark import RDD, SparkConf, SparkContext
+from pyspark import RDD, Broadcast, SparkConf, SparkContext
 
 from benchmarks.programs import functions as f
 
@@ -38,19 +39,27 @@ def index(spark: SparkContext, folder: str) -> RDD[str]:
 
 
 def join(spark: SparkContext, folder: str) -> RDD[str]:
-    users, orders = (
-        spark.textFile(f"{folder}/{name}").map(lambda line: line.split("\t", 1))
-        for name in ("users", "orders")
-    )
-    return users.join(orders, PARTS).map(lambda row: f"{row[0]}\t{row[1][0]}\t{row[1][1]}")
+    """A broadcast join, which is several times as fast as `RDD.join`."""
+    with open(f"{folder}/users") as file:
+        users = spark.broadcast({line[: line.index("\t")]: line[:-1] for line in file})
+    orders = spark.textFile(f"{folder}/orders").map(lambda line: line.split("\t", 1))
+    return orders.map(lambda order: f"{users.value[order[0]]}\t{order[1]}")
 
 
 def pagerank(spark: SparkContext, path: str) -> RDD[str]:
-    rounds = spark.textFile(path).map(lambda line: (0, line))
-    for mapper, reducer in f.PAGERANK:
-        groups = rounds.flatMap(lambda pair, mapper=mapper: mapper(*pair)).groupByKey(PARTS)
-        rounds = groups.flatMap(lambda group, reducer=reducer: reducer(*group))
-    return rounds.map(f.as_line)
+    """The links stay where they are, and each round's ranks are broadcast."""
+    links = spark.textFile(path).map(str.split).cache()
+    totals = None
+    for _ in range(f.PAGERANK_ROUNDS):
+        known = spark.broadcast(totals and totals.collectAsMap())
+
+        def shares(row: list[str], known: Broadcast = known) -> Iterator[tuple[str, int]]:
+            page, *targets = row
+            rank = f.damped(known.value[page]) if known.value else f.FIRST_RANK
+            return chain([(page, 0)], zip(targets, repeat(rank // len(targets))))
+
+        totals = links.flatMap(shares).reduceByKey(add, PARTS)
+    return totals.mapValues(f.damped).map(f.as_line)
 
 
 if __name__ == "__main__":

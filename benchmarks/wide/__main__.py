@@ -85,9 +85,9 @@ def time_ways(name: str, path: Path, expected_pairs: int | None = None) -> dict[
     with tempfile.TemporaryDirectory(dir=data.CACHE) as folder:
         if not case.as_items:
             output = Path(folder, "cli")
-            command = [*PYMR, "run", f"benchmarks.wide.cases:{name}", path, "-o", output]
+            command = ["env", f"CASE={name}", *PYMR, "run", "benchmarks.wide.chosen:job", path]
             flags = [f"--{setting}={value}" for setting, value in settings.items()]
-            seconds["CLI"] = measure([*command, *flags], output).seconds
+            seconds["CLI"] = measure([*command, "-o", output, *flags], output).seconds
         seconds["run"] = stopwatch(lambda: pymr.run_sync(job, source, f"{folder}/run", **settings))
     if not case.sink:
         seconds["stream"] = stopwatch(lambda: uvloop.run(stream()))

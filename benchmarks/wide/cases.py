@@ -1,4 +1,4 @@
-"""The cases of the wide table. Each is also a job of this module, for `pymr run`."""
+"""The cases of the wide table."""
 
 import functools
 from dataclasses import dataclass
@@ -93,9 +93,3 @@ CASES = {
         for sink in SINKS
     },
 }
-
-
-def __getattr__(name: str) -> pymr.Job:
-    if name not in CASES:
-        raise AttributeError(name)
-    return CASES[name].job()
