@@ -8,14 +8,14 @@ from typing import Any, BinaryIO, cast
 
 import click
 
-from pymr.cli import PIPE_CLOSED, display
+from pymr.cli import PIPE_CLOSED, display, json_output
 from pymr.cli.loading import load_job, with_reducers
 from pymr.engine.calls import block_on, submitted
 from pymr.engine.inputs import Input, Inputs
 from pymr.engine.result import Result
 from pymr.engine.run import Destination
 from pymr.engine.settings import Cluster, Options
-from pymr.errors import UsageError
+from pymr.errors import Error, UsageError
 from pymr.job.spec import Chain, Job
 
 
@@ -71,6 +71,8 @@ def run_and_show(
                 await display.show_progress(running, isinstance(output, str) or not os.isatty(1))
             return await running
 
+    if options.get("ui"):
+        options = {**options, "ui": lambda url: display.say(f"Tracking URL: {url}")}
     if not quiet:
         handler = logging.StreamHandler(sys.stderr)
         handler.setLevel(logging.WARNING)
@@ -101,6 +103,9 @@ def run_and_show(
 @click.option("--queue", metavar="NAME", help="The cluster's queue.")
 @click.option("--pack", metavar="FILE", help="The pack for the nodes. Default: one is made.")
 @click.option("--python", metavar="PATH", help="A Python with pymr on the nodes, for no pack.")
+@click.option("--ui", is_flag=True, help="Serve a live page of the job, and print its URL.")
+@click.option("--report", metavar="FILE", help="Save that page as HTML, even if the job fails.")
+@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON. Needs -o.")
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress and no counters.")
 def run(
     job: str,
@@ -109,6 +114,7 @@ def run(
     reducers: int | None,
     params: Sequence[str],
     conf: Sequence[str],
+    as_json: bool,
     quiet: bool,
     **flags: Any,
 ) -> None:
@@ -122,6 +128,8 @@ def run(
       pymr run grep 'logs/*.gz' --param 'pattern=ERROR \\w+'
       pymr run join.py users=users.csv orders=orders/ -o joined
     """
+    if as_json and output is None:
+        raise UsageError("--json and the job's pairs would both go to stdout: add -o FOLDER")
     flags["cluster"] = _cluster(flags)
     options = cast(Options, {name: value for name, value in flags.items() if value is not None})
     options["params"] = values = assignments("--param", params)
@@ -130,9 +138,15 @@ def run(
     sys.stdout = sys.stderr  # What the job prints must not mix with its pairs.
     loaded = with_reducers(load_job(job, values), reducers)
     try:
-        run_and_show(
+        result = run_and_show(
             loaded, _inputs(loaded, inputs), stdout if output is None else output, options, quiet
         )
+        if as_json:
+            json_output.write_result(result, stdout)
+    except Error as error:
+        if as_json:
+            json_output.write_error(error, stdout)
+        raise
     except BrokenPipeError:  # The reader has seen enough, as `head` does.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stdout.fileno())
         sys.exit(PIPE_CLOSED)

@@ -27,6 +27,13 @@ class Mendable(Exception):
         self.failure, self.error = failure, error
 
 
+def _about(task: Task) -> str:
+    if isinstance(task, MapTask) and task.splits:
+        more = len(task.splits) - 1
+        return task.splits[0].name + (f" and {more} more" if more else "")
+    return f"part {task.part}" if isinstance(task, ReduceTask) else ""
+
+
 class Dispatcher:
     def __init__(
         self, pool: Pool, tracker: Tracker, settings: RunSettings, runtime: Runtime, program: str
@@ -69,7 +76,13 @@ class Dispatcher:
             lease.observe = tracker.observe
             worker.pulse.reset()
             record = AttemptRecord(
-                attempt_id, kind, tracker.stage, worker.number, tracker.elapsed, weight
+                attempt_id,
+                kind,
+                tracker.stage,
+                worker.number,
+                tracker.elapsed,
+                weight,
+                _about(task),
             )
             tracker.attempts.append(record)
             tracker.running[record] = worker

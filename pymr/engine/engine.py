@@ -84,7 +84,8 @@ class Engine:
         task = asyncio.create_task(run.execute(), name=run.id)
         self._jobs.add(task)
         task.add_done_callback(self._jobs.discard)
-        return Running(task, run.tracker)
+        task.add_done_callback(lambda _: run.watch.release())
+        return Running(task, run.tracker, run.watch.url)
 
     def submit(
         self,

@@ -1,5 +1,6 @@
 """What a run reports, while it goes and when it is done."""
 
+import os
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -59,3 +60,12 @@ class Result:
         if self._pairs is None:
             raise UsageError("this run's pairs went to its output: for .pairs, run it with none")
         return self._pairs
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Save the job's page as one HTML file. For a job that may fail, run it with `report=`."""
+        self._tracker.save_report(os.fspath(path))
+
+    def _repr_html_(self) -> str:
+        from pymr.ui.notebook import summary
+
+        return summary(self._tracker)

@@ -28,6 +28,7 @@ from pymr.engine.result import Result
 from pymr.engine.settings import EngineSettings, RunSettings
 from pymr.engine.spooling import ReadOnce, spool, whole_file
 from pymr.engine.tracker import Tracker
+from pymr.engine.watching import Watch
 from pymr.errors import Error, UsageError
 from pymr.formats import StreamFormat
 from pymr.formats.source import Split
@@ -75,7 +76,7 @@ class Run:
         self._kept_size = 0
 
         self.id = f"job_{time.strftime('%Y%m%d%H%M%S')}_{os.urandom(3).hex()}"
-        self.tracker = Tracker(self.id, job.name, [stage.name for stage in job.stages])
+        self.tracker = Tracker(self.id, job, engine.workers, engine.memory, bool(settings.cluster))
         program = Program(
             job.stages,
             settings.params,
@@ -93,6 +94,7 @@ class Run:
         self.staging = ""
         self.part_names: list[str] = []
         self._scratch: OwnedFolder | None = None
+        self.watch = Watch(self.tracker, pool.workers, settings)
 
     @property
     def scratch(self) -> str:
@@ -104,6 +106,7 @@ class Run:
         log.info("%s (%s) starts", self.id, tracker.name)
         try:
             try:
+                await self.watch.start()
                 await self._work()
             finally:
                 if self._scratch:
@@ -115,7 +118,10 @@ class Run:
             )
             log.info("%s %s", self.id, tracker.phase)
             raise
-        tracker.end("done")
+        else:
+            tracker.end("done")
+        finally:
+            await self.watch.finish()
         log.info("%s is done after %.2f s", self.id, tracker.elapsed)
         return Result(
             self.id,

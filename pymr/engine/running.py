@@ -15,9 +15,11 @@ from pymr.errors import UsageError
 class Running:
     """A submitted job. Await it for its `Result`; cancelling that wait ends the job."""
 
-    def __init__(self, task: asyncio.Task[Result], tracker: Tracker) -> None:
+    def __init__(self, task: asyncio.Task[Result], tracker: Tracker, url: str | None) -> None:
         self._task, self._tracker = task, tracker
         self.job_id = tracker.job_id
+        #: The address of the job's live page, if `ui=` asked for one.
+        self.url = url
 
     def __await__(self) -> Generator[Any, None, Result]:
         return self._task.__await__()
@@ -103,6 +105,10 @@ class Stream:
 
     def progress(self, interval: float = 0.1) -> AsyncIterator[Progress]:
         return self._job.progress(interval)
+
+    @property
+    def url(self) -> str | None:
+        return self._job.url
 
     @property
     def result(self) -> Result:

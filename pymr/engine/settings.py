@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypedDict
 
 from pymr.engine import machine
@@ -39,6 +39,8 @@ class RunOptions(TypedDict, total=False):
     params: Mapping[str, Any] | None
     conf: Mapping[str, str] | None
     cluster: Cluster | None
+    ui: bool | Callable[[str], object]
+    report: str | os.PathLike[str] | None
 
 
 class Options(RunOptions, total=False):
@@ -105,6 +107,8 @@ class RunSettings(NamedTuple):
     params: dict[str, Any]
     conf: dict[str, str]
     cluster: Cluster | None
+    ui: bool | Callable[[str], object]
+    report: str | None
 
     @classmethod
     def parse(cls, options: RunOptions) -> "RunSettings":
@@ -120,6 +124,10 @@ class RunSettings(NamedTuple):
             raise UsageError(f"cluster={cluster!r} must be a pymr.Yarn(...)")
         if not isinstance(overwrite := options.get("overwrite", False), bool):
             raise UsageError(f"overwrite={overwrite!r} must be True or False")
+        if not (isinstance(ui := options.get("ui", False), bool) or callable(ui)):
+            raise UsageError(f"ui={ui!r} must be True, or a function to call with the page's URL")
+        if not isinstance(report := options.get("report"), str | os.PathLike | None):
+            raise UsageError(f"report={report!r} must be a file's path, such as 'report.html'")
         split_size = options.get("split_size")
         return cls(
             128 * MIB if split_size is None else parse_size("split_size", split_size),
@@ -130,4 +138,6 @@ class RunSettings(NamedTuple):
             _mapping("params", options.get("params")),
             {**(cluster.properties if cluster else {}), **_mapping("conf", options.get("conf"))},
             cluster,
+            ui,
+            None if report is None else os.path.abspath(report),
         )

@@ -1,11 +1,14 @@
 """The record of a run: everything that progress, results and the job page are made from."""
 
+import copy
 import time
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from pymr.engine.result import Progress, SkippedRecord, StageResult
 from pymr.engine.workers import Worker
+from pymr.job.spec import Chain, Job
 from pymr.limits import MAX_COUNTERS, too_many_counters
 from pymr.tasks.counters import BUILT_IN_GROUPS, Counters, add_up, flatten
 from pymr.tasks.messages import Count, Failure
@@ -24,14 +27,29 @@ class AttemptRecord:
     started: float
     #: The share of its phase that the task stands for.
     weight: float
+    #: The files or the part that it works on.
+    about: str = ""
     ended: float | None = None
     failure: Failure | None = None
     cancelled: bool = False
+    #: Sampled: how far it is, and the longest that it stayed at one key, with that key.
+    fraction: float = 0
+    slowest_key: tuple[float, str] = (0, "")
+
+
+class Sample(NamedTuple):
+    time: float
+    stage: int
+    map: float
+    reduce: float
+    #: The resident bytes of all the workers.
+    memory: int
 
 
 @dataclass
 class StageRecord:
     name: str
+    is_map_only: bool
     counters: Counters = field(default_factory=dict)
     timings: dict[str, float] = field(default_factory=dict)
     #: The finished share of the "map" and the "reduce" phase.
@@ -52,9 +70,12 @@ class StageRecord:
 
 
 class Tracker:
-    def __init__(self, job_id: str, name: str, stage_names: Sequence[str]) -> None:
-        self.job_id, self.name = job_id, name
-        self.stages = [StageRecord(name) for name in stage_names]
+    def __init__(
+        self, job_id: str, job: Job | Chain, workers: int, memory: int, on_cluster: bool
+    ) -> None:
+        self.job_id, self.name = job_id, job.name
+        self.workers, self.memory, self.on_cluster = workers, memory, on_cluster
+        self.stages = [StageRecord(stage.name, stage.is_map_only) for stage in job.stages]
         self.stage = 0
         self.phase = "plan"
         self.attempts: list[AttemptRecord] = []
@@ -62,6 +83,9 @@ class Tracker:
         self.skipped: list[SkippedRecord] = []
         #: Sampled seconds of the workers' time, by `Activity`.
         self.activity: dict[int, float] = {}
+        #: Taken only when a page or a report is wanted.
+        self.samples: list[Sample] = []
+        self.began = time.time()
         self.status = ""
         self.error: BaseException | None = None
         self._started = self._phase_started = time.monotonic()
@@ -71,6 +95,10 @@ class Tracker:
     @property
     def elapsed(self) -> float:
         return (self._ended or time.monotonic()) - self._started
+
+    @property
+    def is_over(self) -> bool:
+        return self.phase in ("done", "failed", "cancelled")
 
     @property
     def current(self) -> StageRecord:
@@ -85,6 +113,32 @@ class Tracker:
     def end(self, phase: str, error: BaseException | None = None) -> None:
         self.enter(phase)
         self._ended, self.error = self._phase_started, error
+
+    def snapshot(self) -> "Tracker":
+        """The record as it stands, with its clock stopped, for another thread to read."""
+        if self.is_over:
+            return self
+        self.progress()
+        twin = copy.copy(self)
+        twin.stages = [
+            replace(
+                stage,
+                counters=add_up(flatten(stage.counters)),
+                timings=dict(stage.timings),
+                done=dict(stage.done),
+                part_sizes=stage.part_sizes[:],
+            )
+            for stage in self.stages
+        ]
+        twin.attempts, twin.samples = self.attempts[:], self.samples[:]
+        twin.activity, twin._shown, twin.running = dict(self.activity), dict(self._shown), {}
+        twin.end(self.phase)
+        return twin
+
+    def save_report(self, path: str) -> None:
+        from pymr.ui.page import save
+
+        save(self, path)
 
     def observe(self, activity: int, seconds: float) -> None:
         self.activity[activity] = self.activity.get(activity, 0) + seconds
