@@ -3,6 +3,8 @@
 import importlib
 from types import ModuleType
 
+from pymr import frozen
+
 
 class Error(Exception):
     """The base of pymr's errors."""
@@ -53,6 +55,8 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
+        if remedy := frozen.remedy(error):
+            raise UsageError(remedy) from None
         raise UsageError(
             f"this needs pymr's '{extra}' extra ({error}). "
             f"In pymr's source folder, run: pip install '.[{extra}]'"

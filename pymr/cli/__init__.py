@@ -36,9 +36,11 @@ def _stop(message: object, status: int) -> NoReturn:
     sys.exit(status)
 
 
-def main(arguments: Sequence[str] | None = None, command: click.Command = commands) -> NoReturn:
+def main(
+    arguments: Sequence[str] | None = None, command: click.Command = commands, name: str = "pymr"
+) -> NoReturn:
     try:
-        sys.exit(command.main(arguments, "pymr", standalone_mode=False))
+        sys.exit(command.main(arguments, name, standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         sys.exit(WRONG_CALL)

@@ -7,11 +7,25 @@ import sys
 import traceback
 from collections.abc import Mapping
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
+from pymr import frozen
 from pymr.cli.builtin_jobs import BUILT_IN_JOBS
 from pymr.errors import UsageError
 from pymr.job.spec import Chain, Job
+
+
+class Reference(NamedTuple):
+    source: str
+    name: str
+    is_file: bool
+
+
+def split_reference(reference: str) -> Reference:
+    source, _, name = reference.rpartition(":")
+    if not source or not name.isidentifier():
+        source, name = reference, ""
+    return Reference(source, name, source.endswith(".py") or os.sep in source)
 
 
 def _run_file(path: str) -> ModuleType:
@@ -27,8 +41,7 @@ def _run_file(path: str) -> ModuleType:
     return module
 
 
-def _load_module(source: str, has_name: bool) -> ModuleType:
-    is_file = source.endswith(".py") or os.sep in source
+def _load_module(source: str, has_name: bool, is_file: bool) -> ModuleType:
     if is_file and not os.path.isfile(source):
         raise UsageError(f"the job file {source} does not exist")
     if not is_file and not has_name:
@@ -48,17 +61,15 @@ def _load_module(source: str, has_name: bool) -> ModuleType:
         theirs = [f for f in theirs if f.filename != importlib.__file__]
         place = f"{theirs[-1].filename}, line {theirs[-1].lineno}" if theirs else source
         cause = error if isinstance(error, UsageError) else f"{type(error).__name__}: {error}"
-        raise UsageError(f"{place}: {cause}") from None
+        raise UsageError(f"{place}: {frozen.remedy(error) or cause}") from None
 
 
 def load_job(reference: str, params: Mapping[str, Any]) -> Job | Chain:
     """A built-in's name, `file.py[:name]` or `module:name`."""
     if reference in BUILT_IN_JOBS:
         return BUILT_IN_JOBS[reference](params)
-    source, _, name = reference.rpartition(":")
-    if not source or not name.isidentifier():
-        source, name = reference, ""
-    found = vars(_load_module(source, bool(name)))
+    source, name, is_file = split_reference(reference)
+    found = vars(_load_module(source, bool(name), is_file))
     jobs = {name: job for name, job in found.items() if isinstance(job, Job | Chain)}
     name = name or (next(iter(jobs)) if len(jobs) == 1 else "job")
     if name not in jobs:

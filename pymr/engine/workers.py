@@ -13,6 +13,7 @@ import threading
 from collections.abc import Iterator
 from typing import Any, cast
 
+from pymr import frozen
 from pymr._stream import PULSE_SIZE, Pulse
 from pymr.engine.concurrency import in_caller, in_thread, uninterrupted
 from pymr.errors import Error
@@ -22,8 +23,6 @@ from pymr.tasks.environment import Environment
 from pymr.tasks.messages import Outcome, Request, Task
 from pymr.tasks.program import Runtime
 
-#: The first argument that turns a packed binary into a worker.
-PACKED_WORKER = "--pymr-worker"
 _SECONDS_TO_EXIT = 1.0
 _processes: set[subprocess.Popen[bytes]] = set()
 os.register_at_fork(after_in_child=_processes.clear)
@@ -146,8 +145,9 @@ class ProcessWorker:
             self.pulse = Pulse(mmap.mmap(memory, PULSE_SIZE))
             environment = Environment.current()
             entry = ["-P", "-m", "pymr.tasks.worker"]
-            if getattr(sys, "frozen", False):
-                entry = [PACKED_WORKER]
+            variables = {"PYTHONPATH": os.pathsep.join(environment.path)}
+            if frozen.IS_PACK:
+                entry, variables = [frozen.PACKED_WORKER], frozen.launcher_variables
             # A session of its own keeps Ctrl-C for the caller, and lets its children die with it.
             self._process = subprocess.Popen(
                 [sys.executable, *entry, str(theirs.fileno()), str(memory), str(os.getpid())],
@@ -155,7 +155,7 @@ class ProcessWorker:
                 stdout=2,
                 pass_fds=(theirs.fileno(), memory),
                 start_new_session=True,
-                env={**environment.variables, "PYTHONPATH": os.pathsep.join(environment.path)},
+                env=environment.variables | variables,
             )
             _processes.add(self._process)
         except OSError:

@@ -3,6 +3,7 @@
 import os
 from types import GeneratorType
 
+from pymr import frozen
 from pymr._fold import KeyChanged
 from pymr.errors import Error
 from pymr.segments import DamagedRun
@@ -65,6 +66,8 @@ def _user_traceback(error: BaseException) -> str:
 
 
 def describe_failure(error: BaseException, where: str) -> Failure:
+    if remedy := frozen.remedy(error):
+        error.add_note(remedy)
     return Failure(
         explain(error),
         where,
