@@ -118,6 +118,8 @@ cdef class Span:
 
     def owns(self, i64 position):
         """Whether to read the record that starts at `position`. Stop at the first False."""
+        if position < self.start:
+            raise ValueError(f"pass over the records before source.start, as the one at {position}")
         return self.claim(position)
 
     cdef bint claim(self, i64 position) except -1:
