@@ -9,6 +9,7 @@ BLANK: object
 class Lines(Reader):
     parse: Callable[[Any], Any] | None
     delimiters: bytes | None
+    spaced: bool
     def __init__(
         self,
         stream: RawIOBase,
@@ -33,8 +34,9 @@ class RowParser:
     def __init__(
         self,
         names: list[Any],
-        delimiter: str,
+        delimiter: str | None,
         split_quoted: Callable[[str], list[str]],
         mend: Callable[[list[str]], list[str] | None],
+        last_heading: str | None,
     ) -> None: ...
     def __call__(self, row: str) -> Any: ...

@@ -18,6 +18,7 @@ from pymr.limits import record_too_large
 cdef enum:
     LF = 10
     CR = 13
+    SPACE = 32
     QUOTE = 34
     CHUNK = 256 << 10
 
@@ -51,6 +52,8 @@ cdef class Lines(Reader):
     cdef public object parse
     #: For CSV: a quote after one of these bytes opens a field, in which lines do not end.
     cdef public bytes delimiters
+    #: Whether spaces may stand before such a quote.
+    cdef public bint spaced
 
     def __init__(
         self, stream, Span source not None, *, encoding=None, bint raw=False, separator=None,
@@ -116,9 +119,12 @@ cdef class Lines(Reader):
         """As in the csv module, a quote counts only at the start of a field."""
         cdef const u8* data = self.buffer.data
         cdef Slice delimiters = bytes_of(self.delimiters)
-        cdef size_t size = self.buffer.size, end = self.line_end(start), at = start
+        cdef size_t size = self.buffer.size, end = self.line_end(start), at = start, field
         while (at := self.find(QUOTE, at, end) + 1) <= end:
-            if at - 1 == start or memchr(delimiters.data, data[at - 2], delimiters.size) != NULL:
+            field = at - 1
+            while self.spaced and field > start and data[field - 1] == SPACE:
+                field -= 1
+            if field == start or memchr(delimiters.data, data[field - 1], delimiters.size) != NULL:
                 while (at := self.find(QUOTE, at, size) + 1) < size and data[at] == QUOTE:
                     at += 1
                 at = min(at, size)
@@ -238,22 +244,30 @@ cdef class Lines(Reader):
 
 @cython.final
 cdef class RowParser:
-    """Turns a CSV row into a dict. `split_quoted` and `mend` handle the rows that need thought."""
+    """Turns a CSV row into a dict. `split_quoted` and `mend` handle the rows that need thought.
+
+    With no `delimiter`, every row goes to `split_quoted`. A row whose last cell is `last_heading`
+    may be the header again.
+    """
 
     cdef dict template
     cdef list names
-    cdef str delimiter
+    cdef str delimiter, last_heading
     cdef object split_quoted, mend
 
-    def __init__(self, list names not None, str delimiter not None, split_quoted, mend):
-        self.names, self.delimiter = names, delimiter
+    def __init__(self, list names not None, str delimiter, split_quoted, mend, str last_heading):
+        self.names, self.delimiter, self.last_heading = names, delimiter, last_heading
         self.template = dict.fromkeys(names)
         self.split_quoted, self.mend = split_quoted, mend
 
     def __call__(self, str row not None):
-        cdef list cells = self.split_quoted(row) if '"' in row else row.split(self.delimiter)
+        cdef bint is_plain = self.delimiter is not None and '"' not in row
+        cdef list cells = row.split(self.delimiter) if is_plain else self.split_quoted(row)
         cdef Py_ssize_t index
-        if len(cells) != len(self.names) or not cells[0] or (<str> cells[0]).isspace():
+        if (
+            len(cells) != len(self.names) or not cells[0] or (<str> cells[0]).isspace()
+            or <str> cells[-1] == self.last_heading
+        ):
             cells = self.mend(cells)
             if cells is None:
                 return blank

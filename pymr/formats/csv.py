@@ -21,9 +21,9 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?')
 _TITLE = "If a title stands above the header, pass over its rows with Csv(skip=N)"
 
 
-def _splitter(delimiter: str) -> Callable[[str], list[str]]:
+def _splitter(delimiter: str, spaced: bool = False) -> Callable[[str], list[str]]:
     csv.field_size_limit(MAX_RECORD)
-    dialect = csv.reader((), delimiter=delimiter, strict=True).dialect
+    dialect = csv.reader((), delimiter=delimiter, skipinitialspace=spaced, strict=True).dialect
 
     def split(row: str) -> list[str]:
         try:
@@ -44,8 +44,14 @@ def _width(row: str, delimiter: str) -> int:
         return 0
 
 
-def _is_empty(row: str) -> bool:
-    return not row.strip(_DELIMITERS + '" ')
+def _is_empty(row: str, delimiter: str | None = None) -> bool:
+    return not row.translate(dict.fromkeys(map(ord, f'{delimiter or _DELIMITERS}"'))).strip()
+
+
+def _is_spaced(header: str, delimiter: str) -> bool:
+    """Whether the file is typed as `a, b, c`, where the spaces belong to no cell."""
+    later = _splitter(delimiter)(header)[1:]
+    return any(later) and all(cell.startswith(" ") for cell in later if cell)
 
 
 def _find_delimiter(first: str, sample: Callable[[], list[str]]) -> str:
@@ -84,16 +90,21 @@ def _check_names(names: Sequence[str]) -> None:
             )
 
 
-def _mend(columns: int, unnamed: int, cells: list[str]) -> list[str] | None:
+def _mend(heading: list[str], columns: int, unnamed: int, cells: list[str]) -> list[str] | None:
     """Judge a row that is not plainly one cell for each named column."""
     if not any(map(str.strip, cells)):
         return None
-    if len(cells) != columns + unnamed:
+    if len(heading) > 1 and cells[1:] == heading[1:] and cells[0].strip('\ufeff"') == heading[0]:
+        raise DataError(
+            "the row repeats the header, as when files are joined with cat. Give the files one by "
+            "one, or skip such rows with max_bad_records="
+        )
+    if not columns <= len(cells) <= columns + unnamed:
         raise DataError(
             f"the row has {len(cells)} cells, but the header has {columns + unnamed}. {_TITLE}; "
             "check Csv(delimiter=); or skip ragged rows with max_bad_records="
         )
-    if any(cells[columns:]):
+    if any(map(str.strip, cells[columns:])):
         raise DataError(
             f"the row has a cell under a column with no name. {_TITLE}; "
             "or name the columns with Csv(header=[...], skip=1)"
@@ -122,8 +133,9 @@ class Csv(LineFormat, AnchoredFormat):
 
     def __post_init__(self) -> None:
         canonical(self.encoding)
-        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
-            raise UsageError(f"delimiter={self.delimiter!r} must be one character, such as ';'")
+        mark = self.delimiter
+        if mark is not None and (not isinstance(mark, str) or len(mark) != 1 or mark in '"\r\n'):
+            raise UsageError(f"delimiter={mark!r} must be one character, such as ';'")
         if type(self.skip) is not int or self.skip < 0:
             raise UsageError(f"skip={self.skip!r} must be a number of rows")
         if not isinstance(self.header, bool):
@@ -144,7 +156,7 @@ class Csv(LineFormat, AnchoredFormat):
         while (first := lines.take()) is not None:
             if hint := _EXCEL_HINT.fullmatch(first):
                 delimiter = delimiter or hint[1]
-            elif not _is_empty(first):
+            elif not _is_empty(first, delimiter):
                 break
         return lines, first, delimiter
 
@@ -165,19 +177,22 @@ class Csv(LineFormat, AnchoredFormat):
         if first is None:
             return lines
         delimiter = delimiter or _find_delimiter(first, partial(self._sample, source))
-        split = _splitter(delimiter)
-        cells = split(first)
+        lines.spaced = spaced = self.header is True and _is_spaced(first, delimiter)
+        split = _splitter(delimiter, spaced)
+        heading = split(first)
         names: list[Any]
         if self.header is True:
-            names = cells.copy()
+            names = [cell.strip() for cell in heading]
             while not names[-1]:  # Spreadsheets save columns that were once used.
                 names.pop()
             _check_names(names)
-            unnamed = len(cells) - len(names)
+            unnamed = len(heading) - len(names)
         else:
             lines.put_back()
-            names, unnamed = list(self.header or range(len(cells))), 0
-        parse = RowParser(names, delimiter, split, partial(_mend, len(names), unnamed))
+            names, heading, unnamed = list(self.header or range(len(heading))), [], 0
+        mend = partial(_mend, heading, len(names), unnamed)
+        last_heading = heading[-1] if heading else None
+        parse = RowParser(names, None if spaced else delimiter, split, mend, last_heading)
         lines.parse = parse if self.header else partial(_as_list, parse)
         lines.delimiters = self._delimiter_bytes(delimiter)
         return lines
