@@ -56,7 +56,8 @@ class MapPhase:
             self._maps.clear()
             await self._map_all(delivery, anchors, cut_finely=False)
         self._record.done["map"] = 1
-        self._list_runs()
+        if not self._job.is_map_only:
+            self._list_runs()
         await self._list_skipped()
 
     async def _find_anchors(self) -> dict[str, Sequence[int]]:

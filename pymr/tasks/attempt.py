@@ -106,14 +106,14 @@ class Piece:
         self._stream: BinaryIO = self._file
         if compression := self._format.outer_compression:
             self._stream = compressing(self._file, compression)
-        if target.first:
+        if target.first or target.spooled:  # A spooled piece is also read alone.
             self._stream.write(self._format.header)
         self.sink = self._format.sink(self._stream, self._attempt.runtime.codec)
         return self
 
     def finish(self, stopped_early: bool) -> None:
         self.sink.finish()
-        if self._target.last and not stopped_early:
+        if self._target.spooled or (self._target.last and not stopped_early):
             self._stream.write(self._format.footer)
         if self._stream is not self._file:
             self._stream.close()
