@@ -1,10 +1,11 @@
 """A run's private folder on HDFS."""
 
 import re
+import threading
 from collections.abc import Mapping
 
 from pymr.errors import UsageError
-from pymr.storage import LOCAL, filesystem, hadoop_conf, is_url, transfer
+from pymr.storage import LOCAL, FileSystem, filesystem, hadoop_conf, is_url, transfer
 from pymr.storage.hdfs import Hdfs, default_root
 
 #: The folder on HDFS in which each run makes its own.
@@ -23,6 +24,8 @@ class Staging:
         if not isinstance(files, Hdfs) or not re.fullmatch(r"[\w:/.@=+-]+", self.url, re.ASCII):
             raise UsageError(f"{STAGING_DIR} must be on HDFS, in letters, digits and / . _ -")
         self.files = files
+        #: Once it is set, copying stops.
+        self.closing = threading.Event()
 
     def make(self) -> None:
         self.files.make_folder(self.url.rpartition("/")[0] + "/")
@@ -34,9 +37,22 @@ class Staging:
         return url
 
     def upload(self, name: str, path: str) -> str:
-        with LOCAL.open(path) as stream:
-            transfer.write(self.files, url := f"{self.url}/{name}", stream)
+        self._copy(LOCAL, path, self.files, url := f"{self.url}/{name}")
         return url
+
+    def download(self, url: str, path: str) -> None:
+        self._copy(self.files, url, LOCAL, path)
+
+    def _copy(self, source: FileSystem, path: str, target: FileSystem, new_path: str) -> None:
+        self._check_open()
+        with source.open(path) as old, target.create(new_path) as new:
+            for block in transfer.blocks(old):
+                self._check_open()
+                new.write(block)
+
+    def _check_open(self) -> None:
+        if self.closing.is_set():
+            raise InterruptedError("the run was cancelled")
 
     def read(self, url: str) -> bytes:
         with self.files.open(url) as stream:

@@ -1,11 +1,16 @@
 """The `cluster=` setting."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from pymr.errors import UsageError
 from pymr.storage.hadoop_conf import CONF_DIR
+
+if TYPE_CHECKING:
+    from pymr.engine.run import Run
+    from pymr.formats.source import Split
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,3 +45,10 @@ class Yarn:
         if self.queue is not None:
             properties["mapreduce.job.queuename"] = self.queue
         return properties
+
+    async def run(self, run: "Run", splits: Sequence["Split"]) -> None:
+        """For the engine: run a job's stages on this cluster."""
+        from pymr.hadoop.runner import Runner
+
+        pack = None if self.pack is None else os.fspath(self.pack)
+        await Runner(run, pack, self.python).execute(splits)

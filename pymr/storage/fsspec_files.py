@@ -75,6 +75,7 @@ class FsspecFiles(NetworkFiles):
         except (ImportError, ValueError) as error:
             raise UsageError(f"cannot open {scheme}:// URLs: {error}") from None
         self._store = self.once(root, lambda: fsspec.core.url_to_fs(f"{root}/", **options)[0])
+        self.libraries = ["fsspec", type(self._store).__module__]
         if scheme in S3_SCHEMES:
             self._store.retries = 2
 

@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementInclude, ElementTree
 
 from pymr.errors import UsageError
@@ -46,14 +45,11 @@ def names(properties: Mapping[str, str], key: str) -> list[str]:
 
 
 def _read(path: Path) -> Iterator[tuple[str, str, bool]]:
-    def include(href: str, *_: Any, **__: Any) -> Any:
-        return ElementTree.parse(href).getroot()
-
     if not path.exists():
         return
     try:
-        root = include(str(path))
-        ElementInclude.include(root, include, base_url=str(path.absolute()))
+        root = ElementTree.parse(path).getroot()
+        ElementInclude.include(root, base_url=str(path.absolute()))
     except (OSError, SyntaxError) as error:
         raise UsageError(f"cannot read {path}: {error}") from None
     for element in root.iter("property"):

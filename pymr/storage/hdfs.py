@@ -65,6 +65,7 @@ def _namenodes(root: str, properties: Mapping[str, str]) -> list[str]:
 class Hdfs(NetworkFiles):
     scheme = "HDFS"
     renames = True
+    libraries = ("hdfs_native",)
 
     def __init__(self, root: str, properties: Mapping[str, str]) -> None:
         self._native = require("hdfs_native", "hdfs")

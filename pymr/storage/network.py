@@ -9,7 +9,7 @@ import os
 import random
 import time
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, BinaryIO, TypeVar, cast
 
 from pymr.errors import Error
@@ -38,6 +38,9 @@ def name_of(path: str) -> str:
 
 
 class NetworkFiles(FileSystem):
+    #: The modules that another machine needs to reach this store.
+    libraries: Sequence[str]
+
     @abstractmethod
     def diagnose(self, error: Exception) -> tuple[int, str]:
         """The `errno` that a client library's error amounts to, and its cause in a line."""

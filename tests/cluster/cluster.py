@@ -130,11 +130,16 @@ class Cluster:
         apps = found["app"] if found else []
         return apps if isinstance(apps, list) else [apps]
 
+    def active_namenode(self) -> str:
+        states = {
+            namenode_bean(name, "NameNodeStatus")["State"]: name for name in settings.NAMENODES
+        }
+        return states["active"]
+
     def fail_over(self) -> None:
         """Kill the active NameNode and promote the other. The dead one returns as a standby."""
-        active, standby = sorted(
-            settings.NAMENODES, key=lambda name: namenode_bean(name, "NameNodeStatus")["State"]
-        )
+        active = self.active_namenode()
+        (standby,) = settings.NAMENODES.keys() - {active}
         (victim,) = self.processes(f"-Ddaemon={active}")
         victim.kill()
         promote = ["hdfs", "haadmin", "-transitionToActive", "--forceactive", standby]

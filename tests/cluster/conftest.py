@@ -1,10 +1,13 @@
 import secrets
+import sys
 
 import pytest
 
+import pymr
 from pymr.storage import filesystem
 from tests.cluster.cluster import Cluster
 from tests.cluster.settings import NAMESERVICE
+from tests.remote.contract import names
 
 
 @pytest.fixture(scope="session")
@@ -19,3 +22,11 @@ def folder(cluster):
     url = f"hdfs://{NAMESERVICE}/tests/{secrets.token_hex(4)}"
     filesystem(url, {}).make_folder(url)
     return url
+
+
+@pytest.fixture
+def yarn(cluster):
+    """The cluster with this Python on its node. No run may leave its staging folder behind."""
+    before = names("hdfs:///tmp")
+    yield pymr.Yarn(python=sys.executable)
+    assert names("hdfs:///tmp") == before

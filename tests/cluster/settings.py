@@ -70,6 +70,7 @@ def site_files(home: Path) -> dict[str, dict[str, object]]:
             "dfs.namenode.shared.edits.dir": "file://${hadoop.tmp.dir}/edits",
             "dfs.namenode.safemode.extension": 0,
             "dfs.replication": 1,
+            "dfs.namenode.file.close.num-committed-allowed": 1,
             "dfs.heartbeat.interval": 1,
             "dfs.datanode.hostname": "localhost",
             "dfs.client.failover.sleep.base.millis": 50,

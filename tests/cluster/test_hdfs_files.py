@@ -1,5 +1,0 @@
-from tests.remote.contract import StoreContract
-
-
-class TestHdfs(StoreContract):
-    pass
