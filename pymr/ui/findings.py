@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 _NOTICEABLE = 0.5
 _MANY_VALUES = 1000
 _LARGE_PART = 64 << 10
+_MANY_PARTS = 500
 
 
 class Finding(NamedTuple):
@@ -28,6 +29,10 @@ class Finding(NamedTuple):
 
 def counter(stage: "StageRecord", name: str) -> int:
     return stage.counters.get(FRAMEWORK, {}).get(name, 0)
+
+
+def is_reduced(stage: "StageRecord") -> bool:
+    return stage.done["reduce"] == 1
 
 
 def ended(attempt: "AttemptRecord", now: float) -> float:
@@ -47,7 +52,7 @@ def _hot_key(
     values, keys = counter(stage, "Reduce input records"), counter(stage, "Reduce input groups")
     usual = (values - count) / max(1, keys - 1)
     # Until the reduce is over, the counts are only of the keys that happened to come first.
-    is_heavy = stage.done["reduce"] > 0.999 and count >= max(_MANY_VALUES, values / 4, 3 * usual)
+    is_heavy = is_reduced(stage) and count >= max(_MANY_VALUES, values / 4, 3 * usual)
     if is_heavy and (key == heaviest or not is_slow):
         took = f", and its reducer took {duration(seconds)}" if is_slow else ""
         yield Finding(
@@ -71,7 +76,7 @@ def _hot_key(
 
 def _skew(stage: "StageRecord") -> Iterator[Finding]:
     sizes = stage.part_sizes
-    if len(sizes) < 2 or stage.is_map_only or stage.done["reduce"] < 0.999:
+    if len(sizes) < 2 or stage.is_map_only or not is_reduced(stage):
         return
     largest, total = max(sizes), sum(sizes)
     usual = (total - largest) / (len(sizes) - 1)
@@ -82,6 +87,18 @@ def _skew(stage: "StageRecord") -> Iterator[Finding]:
             f"Part {sizes.index(largest)} holds {size(largest)}, where the others average "
             f"{size(usual)}.",
             "Choose a key or a partitioner that spreads the records more evenly.",
+        )
+
+
+def _tiny_parts(stage: "StageRecord") -> Iterator[Finding]:
+    sizes = stage.part_sizes
+    if len(sizes) >= _MANY_PARTS and (median := sorted(sizes)[len(sizes) // 2]) < _LARGE_PART:
+        yield Finding(
+            "tiny-parts",
+            "There are many tiny parts",
+            f"Each of the {len(sizes):,} costs a task and a file, and half hold {size(median)} "
+            "or less.",
+            "Raise split_size=." if stage.is_map_only else "Lower reducers=.",
         )
 
 
@@ -100,7 +117,7 @@ def _straggler(
             "reduce": "A Reducer class takes its whole part on one worker. Raise reducers=, or "
             "write the reducer as a function, whose keys can be shared out.",
         }
-        evidence = f"It had {duration(alone)} to itself, with no work for the other workers."
+        evidence = f"For {duration(alone)} it was the only task of the job."
         yield Finding("straggler", f"One {kind} task ran alone", evidence, advice[kind], last.about)
 
 
@@ -188,6 +205,7 @@ def findings(tracker: "Tracker") -> list[Finding]:
             *_straggler(attempts, "map", tracker.workers, now),
             *(hot or _straggler(attempts, "reduce", tracker.workers, now)),
             *_skew(stage),
+            *_tiny_parts(stage),
             *_spills(stage),
         ):
             place = f" in job {number + 1}" if len(tracker.stages) > 1 else ""

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from pymr.errors import Error, JobFailed
-from pymr.ui.findings import counter, ended, findings, time_shares
+from pymr.ui.findings import counter, ended, findings, is_reduced, time_shares
 from pymr.ui.units import clipped, counted, duration, size
 
 if TYPE_CHECKING:
@@ -138,16 +138,16 @@ def totals(tracker: "Tracker") -> list[tuple[str, str, str]]:
     shuffled, peak = sum(map(_shuffled, stages)), max([0, *(s.memory for s in tracker.samples)])
     rows = [
         ("Input", first.input_bytes, counted(read, "record") if read else ""),
-        ("Shuffle", shuffled, f"from {counted(pairs, 'pair')}" if shuffled else ""),
+        ("Shuffle", shuffled, counted(pairs, "pair") if shuffled else ""),
         ("Output", sum(last.part_sizes), counted(written, "record") if written else ""),
     ]
     shown = [
         (name, size(n) if n or tracker.phase == "done" else "–", note) for name, n, note in rows
     ]
     if not tracker.on_cluster:
-        shown.insert(2, ("Spills", f"{spills:,}", "sorted runs on disk"))
+        shown.insert(2, ("Spills", f"{spills:,}", "sorted runs"))
     if peak:
-        shown.append(("Peak memory", size(peak), "all workers together"))
+        shown.append(("Memory", size(peak), "at its peak"))
     return shown
 
 
@@ -203,7 +203,7 @@ def _stage(stage: "StageRecord") -> State:
     values = max(1, counter(stage, "Reduce input records"))
     return {
         "name": clipped(stage.name, 60),
-        "isMapOnly": stage.is_map_only,
+        "isReduced": is_reduced(stage),
         "isCombined": counter(stage, "Combine input records") > 0,
         "keys": [(clipped(key, 200), f"{n:,}", n / values) for n, key in stage.heavy_keys],
         "parts": {

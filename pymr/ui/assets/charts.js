@@ -38,9 +38,10 @@ function areaChart(points, series, elapsed, suffix = "") {
   const [top, rules] = byteScale(Math.max(...points.flatMap((point) => point.slice(1))), suffix);
   const shapes = series.flatMap(([kind], n) => {
     const xy = points.map((point) => [point[0] / elapsed, 1 - point[n + 1] / top]);
-    // A phase's line is drawn only where that phase ran.
-    const isDrawn = (i) => xy[i][1] < 1 || xy[i - 1]?.[1] < 1;
-    const line = xy.map((point, i) => `${i && isDrawn(i) ? "L" : "M"}${point}`).join("");
+    // A phase's line is drawn only from where that phase began to where it ended.
+    const isAbove = (point) => point[1] < 1;
+    const run = xy.slice(Math.max(0, xy.findIndex(isAbove) - 1), xy.findLastIndex(isAbove) + 2);
+    const line = `M${run.join("L")}`;
     return [
       svg("path", { class: `area ${kind}`, d: `M${xy[0][0]},1L${xy.join("L")}V1Z` }),
       svg("path", { class: `line ${kind}`, d: line }),
@@ -80,6 +81,7 @@ function taskBar(bar, elapsed) {
   const length = Math.max(0, bar.end - bar.start);
   const element = el(`.task.${kindOf(bar)}`);
   element.classList.toggle("brief", length < elapsed / 200);
+  element.classList.toggle("cancelled", bar.note === "cancelled");
   placed(element, { left: bar.start / elapsed, width: length / elapsed });
   return tipped(element, () => [
     bar.count > 1 ? `${whole(bar.count)} short tasks` : bar.id,

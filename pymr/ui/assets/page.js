@@ -29,7 +29,7 @@ function stepRow(step) {
   return [
     step.phase === "map" && step.job && el(".job", step.job),
     el(
-      `.step.is-${step.state}`,
+      `.step.${step.phase}.is-${step.state}`,
       el("span", PHASES[step.phase]),
       meter(kind, step.fraction),
       el("span.number", isMeasured(step) && step.state !== "waiting" && progressOf(step)),
@@ -58,12 +58,12 @@ function why(findings, shares, isOver) {
     ),
   );
   const widths = shares.map((share) => placed(el(`.${share.kind}`), { width: share.fraction }));
-  const names = shares.map((share) => [share.kind, `${percent(share.fraction)} ${share.name}`]);
+  const names = shares.map((share) => [share.kind, `${share.name} ${percent(share.fraction)}`]);
   return [
     title("Where the time goes"),
+    shares.length && el(".shares", el(".split", widths), legend(names)),
     explained,
     !findings.length && note(isOver ? "Nothing stands out." : "Nothing stands out so far."),
-    shares.length && el(".shares", el(".split", widths), legend(names)),
   ];
 }
 
@@ -114,7 +114,7 @@ function byJob(text, stages, block) {
   return blocks.some(Boolean) && [title(text), blocks];
 }
 
-function heavyKeys({ keys, isCombined }) {
+function heavyKeys({ keys, isCombined, isReduced }) {
   const rows = keys.map(([key, count, share]) =>
     el(
       ".key",
@@ -124,8 +124,9 @@ function heavyKeys({ keys, isCombined }) {
       el("span.number.faint", percent(share)),
     ),
   );
-  const text = `Values that reached the reducer${isCombined ? ", after combining" : ""}.`;
-  return keys.length && [rows, note(text)];
+  const how = (isReduced ? "" : " so far") + (isCombined ? ", after combining" : "");
+  const text = `Values that reached the reducer${how}.`;
+  return keys.length && [el(".keys", rows), note(text)];
 }
 
 function partSizes({ parts }) {
