@@ -121,6 +121,13 @@ cdef int skip_value(Slice* source) except -1:
     return 0
 
 
+cdef int check_length(Slice items, size_t count) except -1:
+    """Arrays within arrays could each claim the same bytes, and reserve memory for them all."""
+    for _ in range(count):
+        skip_value(&items)
+    return 0
+
+
 @cython.final
 cdef class Codec:
     """Encodes values. With `dumps`, what has no form of its own is pickled; without, refused."""
@@ -281,6 +288,8 @@ cdef class Codec:
         if depth > 2 * DEEPEST or header.number > source.size:
             raise ValueError("a container is too deep or too long")
         if header.kind == ARRAY:
+            if depth > 3 and header.number > 1024:
+                check_length(source[0], header.number)
             items = PyTuple_New(header.number)
             for index in range(header.number):
                 item = self.read_nested(source, depth + 1)
