@@ -1,12 +1,15 @@
 """Carrying the user's code to workers, and instances of the user's classes between them."""
 
+import enum
 import functools
 import io
+import linecache
 import os
 import pickle
 import sys
 import weakref
 from collections.abc import Callable
+from types import CodeType
 from typing import Any
 
 #: Classes that cannot be imported, by the token that their run gave them.
@@ -20,6 +23,14 @@ def carried_class(token: str) -> type:
 
 def _cached_again(function: Callable[..., Any], options: dict[str, Any]) -> Any:
     return functools.lru_cache(**options)(function)
+
+
+def _code_from(
+    maker: Callable[..., CodeType], fields: tuple[Any, ...], file: str, source: list[str] | None
+) -> CodeType:
+    if source:  # A notebook's cell, which is on no disk.
+        linecache.cache[file] = (len(source), None, source, file)
+    return maker(*fields).replace(co_filename=file)
 
 
 def _is_importable(thing: Any) -> bool:
@@ -39,17 +50,29 @@ def pickler_class() -> Any:
         def reducer_override(self, thing: Any) -> Any:
             if isinstance(thing, _CachedFunction) and not _is_importable(thing):
                 return _cached_again, (thing.__wrapped__, thing.cache_parameters())
+            if isinstance(thing, CodeType):
+                return self._reduce_code(thing)
             if not isinstance(thing, type):
                 return super().reducer_override(thing)
             if not self.gathers and thing in self.tokens:
                 return carried_class, (self.tokens[thing],)
             reduction = super().reducer_override(thing)
-            if not self.gathers or reduction is NotImplemented or len(reduction) == 2:
+            if reduction is NotImplemented or len(reduction) == 2:
                 return reduction
-            self.tokens[thing] = os.urandom(6).hex()
-            # Without its tracking id, each run gets a class of its own in a shared worker.
-            maker, (*arguments, _tracking_id, extra), *rest = reduction
-            return maker, (*arguments, None, extra), *rest
+            maker, (*arguments, tracking_id, extra), *rest = reduction
+            if "__slots__" in vars(thing) and not issubclass(thing, enum.Enum):
+                # cloudpickle would give it a __dict__, and its instances another shape.
+                arguments[-1] = {**arguments[-1], "__slots__": thing.__slots__}
+            if self.gathers:
+                # Without a tracking id, each run gets a class of its own in a shared worker.
+                self.tokens[thing], tracking_id = os.urandom(6).hex(), None
+            return maker, (*arguments, tracking_id, extra), *rest
+
+        def _reduce_code(self, code: CodeType) -> Any:
+            """cloudpickle drops the file's name, which tracebacks need."""
+            name = code.co_filename
+            source = None if os.path.exists(name) else linecache.getlines(name)
+            return _code_from, (*self.dispatch_table[CodeType](code), name, source)
 
     return Pickler
 

@@ -94,7 +94,7 @@ class TestKeys:
         assert len(result.pairs) == 4
 
     def test_integers_join_floats(self, run):
-        inputs = [pymr.Pairs((kind(n), kind) for n in range(10)) for kind in (int, float)]
+        inputs = [pymr.Pairs([(kind(n), kind) for n in range(10)]) for kind in (int, float)]
         pairs = run(pymr.Job(reducer=listed, reducers=3), inputs).pairs
         assert repr(sorted(pairs)) == repr([(n, [int, float]) for n in range(10)])
 
