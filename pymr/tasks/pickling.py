@@ -3,12 +3,14 @@
 import enum
 import functools
 import io
+import marshal
 import linecache
 import os
 import pickle
 import sys
 import weakref
 from collections.abc import Callable
+from types import CodeType
 from types import CodeType
 from typing import Any
 
@@ -52,6 +54,8 @@ def pickler_class() -> Any:
                 return _cached_again, (thing.__wrapped__, thing.cache_parameters())
             if isinstance(thing, CodeType):
                 return self._reduce_code(thing)
+            if isinstance(thing, CodeType):  # cloudpickle drops the file's name from tracebacks.
+                return marshal.loads, (marshal.dumps(thing),)
             if not isinstance(thing, type):
                 return super().reducer_override(thing)
             if not self.gathers and thing in self.tokens:

@@ -59,7 +59,8 @@ def test_a_chain_that_fails_shows_where_it_stopped(run, tmp_path):
     state = state_in((tmp_path / "r.html").read_text())
     steps = [(step["phase"], step["state"]) for step in state["steps"]]
     assert steps == [("plan", "done"), ("map", "done"), ("reduce", "done"), ("map", "stopped")]
-    assert "ZeroDivisionError" in state["error"]["traceback"]
+    assert __file__ in state["error"]["traceback"]
+    assert "n / 0" in state["error"]["traceback"]
 
 
 def test_a_missing_input_is_reported_too(run, tmp_path):
