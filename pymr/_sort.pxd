@@ -11,6 +11,10 @@ cdef struct Slot:
     u8 repeats_key
 
 
+cdef class KeyHash:
+    cdef int hash(self, Slice key) except -1
+
+
 cdef class Sorter(Sink):
     cdef Pulse pulse
     cdef object new_run, partitioner, sort_key

@@ -5,6 +5,9 @@ from pymr._runs import Cursor, RunWriter
 from pymr._stream import Pulse, Sink
 from pymr._values import Codec
 
+class KeyHash:
+    def __call__(self, key: Any, parts: int) -> int: ...
+
 class Sorter(Sink):
     def __init__(
         self,
@@ -16,7 +19,7 @@ class Sorter(Sink):
         record_limit: int,
         parts: int,
         samples: int,
-        partitioner: Callable[[Any], int] | None = None,
+        partitioner: Callable[[Any], int] | KeyHash | None = None,
         sort_key: bool | Callable[[Any], Any] | None = None,
     ) -> None: ...
     @property

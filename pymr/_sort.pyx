@@ -7,14 +7,15 @@ cimport cython
 from libc.string cimport memcpy, memset
 
 from pymr._bytes cimport (
-    append, append_padded, compare, contents, empty, leading_word, leading_zeros, prefetch,
-    release, reserve, room, span
+    append, append_padded, bytes_of, compare, contents, empty, leading_word, leading_zeros,
+    prefetch, release, reserve, room, span
 )
 from pymr._keys cimport hash_key, read_key, write_key, write_key_and_original
 from pymr._runs cimport Cursor
 from pymr._stream cimport SHUFFLE, entry_size, group_key, read_entry, write_entry
 from pymr._values cimport Codec
 
+from pymr._keys import encode_key
 from pymr.limits import record_too_large
 from pymr.segments import BLOCK_SIZE
 
@@ -124,6 +125,17 @@ cdef int sort_slots(Slot* slots, Slot* spare, size_t count, const u8* arena) exc
     return 0
 
 
+cdef class KeyHash:
+    """A partitioner that works on encoded keys, with no Python object made."""
+
+    cdef int hash(self, Slice key) except -1:
+        raise NotImplementedError
+
+    def __call__(self, key, parts):
+        encoded = encode_key(key)
+        return self.hash(bytes_of(encoded)) % parts
+
+
 cdef class Sorter(Sink):
     """Gathers pairs, and spills them as a sorted run whenever `memory` is full.
 
@@ -191,6 +203,8 @@ cdef class Sorter(Sink):
     cdef int part_of(self, const Entry* entry) except -1:
         if self.partitioner is None:
             return hash_key(group_key(entry)) % self.parts
+        if isinstance(self.partitioner, KeyHash):
+            return (<KeyHash> self.partitioner).hash(group_key(entry)) % self.parts
         self.pulse.vitals.ticks += 1
         return self.partitioner(read_key(group_key(entry), entry.original, self.codec))
 

@@ -4,7 +4,7 @@ import os
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 
-from pymr.formats.base import AnchoredFormat
+from pymr.formats.base import AnchoredFormat, PlanningFormat
 from pymr.formats.source import Split
 from pymr.limits import MIB
 from pymr.tasks.program import Program
@@ -42,6 +42,8 @@ def plan_shares(
     anchors: Mapping[str, Sequence[int]],
 ) -> list[list[Split]]:
     """The splits of each map task. Without `cut_finely`, files are cut only at `split_size`."""
+    if isinstance(planner := program.stages[stage].input_format, PlanningFormat):
+        return [[split] for split in planner.plan(files, workers, program.conf)]
 
     def can_cut(split: Split) -> bool:
         return cut_finely and can_cut_anywhere(program, stage, split)

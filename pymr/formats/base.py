@@ -1,12 +1,12 @@
 """The protocol that every format follows, a user's own too."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, BinaryIO
 
 from pymr._stream import Sink
 from pymr._values import Codec
 from pymr.errors import UsageError
-from pymr.formats.source import Source
+from pymr.formats.source import Source, Split
 from pymr.storage.streams import COMPRESSIONS
 
 Pair = tuple[Any, Any]
@@ -33,6 +33,13 @@ class AnchoredFormat(InputFormat):
 
     def anchors(self, source: Source, step: int) -> list[int]:
         """Places about `step` bytes apart from which such a walk can start."""
+        raise NotImplementedError
+
+
+class PlanningFormat(InputFormat):
+    """A format that cuts the files itself. Each of its splits is a map task."""
+
+    def plan(self, files: Sequence[Split], workers: int, conf: Mapping[str, str]) -> list[Split]:
         raise NotImplementedError
 
 

@@ -10,6 +10,7 @@ from pymr._mappers import LineMapper
 from pymr._reducers import BuiltIn
 from pymr.errors import UsageError
 from pymr.job.classes import Mapper, Reducer, Step
+from pymr.job.filters import Filter
 
 Function = Callable[..., Any]
 _PYTHONS_OWN = {"sum": "sum", "min": "min", "max": "max", "len": "count"}
@@ -108,5 +109,5 @@ def check_step(role: str, step: Any) -> None:
     if isinstance(step, type):
         base, method = (Mapper, "map") if is_mapper else (Reducer, "reduce")
         _check_class(role, step, base, method, second)
-    elif step is not None:
+    elif step is not None and not isinstance(step, Filter):
         check_arguments(role, step, "key", second)

@@ -10,6 +10,7 @@ from pymr._reducers import BuiltIn, Folding
 from pymr.errors import UsageError
 from pymr.formats import InputFormat, OutputFormat, Text
 from pymr.job.calling import Function, check_arguments, check_plain, check_step
+from pymr.job.filters import Filter
 from pymr.limits import MAX_PARTS
 
 
@@ -29,9 +30,9 @@ _DEFAULT_FORMAT = Text()
 class Job:
     """A MapReduce job. Paths and resources belong to a run; docs/writing-jobs.md has each field."""
 
-    mapper: Function | Mapping[str, Function | None] | None = None
-    combiner: Function | None = None
-    reducer: Function | None = None
+    mapper: Function | Filter | Mapping[str, Function | None] | None = None
+    combiner: Function | Filter | None = None
+    reducer: Function | Filter | None = None
     reducers: int | None = None
     partitioner: Callable[[Any, int], int] | Partitioning | None = None
     sort_values: bool | Callable[[Any], Any] = False
@@ -110,7 +111,7 @@ class Job:
             raise UsageError(f"input_format names {list(lists[1])}, but mapper {list(lists[0])}")
         return tuple(lists[0]) if lists else ()
 
-    def mapper_for(self, input_name: str | None) -> Function | None:
+    def mapper_for(self, input_name: str | None) -> Function | Filter | None:
         return self.mapper[input_name or ""] if isinstance(self.mapper, Mapping) else self.mapper
 
     def format_for(self, input_name: str | None) -> InputFormat:
@@ -129,7 +130,7 @@ class Job:
     @property
     def can_cut_parts(self) -> bool:
         """A `Reducer` class must see all the keys of its part."""
-        return not isinstance(self.reducer, type)
+        return not isinstance(self.reducer, type | Filter)
 
     @property
     def combines_by_itself(self) -> bool:

@@ -7,12 +7,13 @@ from types import MappingProxyType
 from typing import Any, BinaryIO, cast
 
 from pymr._groups import Groups
-from pymr._loop import Context, call_hook, reduce_groups
+from pymr._loop import Context, call_hook, redirect, reduce_groups
 from pymr._stream import Pulse, Sink
 from pymr.formats import StreamFormat
 from pymr.formats.records import Spool
 from pymr.formats.source import Source, Split, Surroundings
 from pymr.job.calling import bind
+from pymr.job.filters import Filter
 from pymr.storage.streams import OUTPUT_SETTING, SCRATCH_SETTING, NewFile, compressing
 from pymr.tasks import counters
 from pymr.tasks.messages import Count, Stage, Target
@@ -83,6 +84,12 @@ class Attempt:
                 call_hook(context, reducer.cleanup)
             else:
                 reduce_groups(context, groups, *bind(step), check_key)
+
+    def filter(self, context: Context, groups: Groups, step: Filter, output: Sink) -> None:
+        """Send every pair of `groups` through a filter."""
+        with step.open(context, output, self.around) as intake:
+            redirect(context, intake)
+            reduce_groups(context, groups, None, False)
 
 
 class Piece:

@@ -1,11 +1,12 @@
 """The map task: format reader -> mapper -> fold or sort -> runs."""
 
 import operator
+import os
 from collections.abc import Callable
 from typing import Any
 
 from pymr._fold import FoldTable, GroupTable
-from pymr._groups import Groups
+from pymr._groups import Groups, MergedGroups
 from pymr._loop import (
     Context,
     call_hook,
@@ -16,18 +17,20 @@ from pymr._loop import (
     redirect,
 )
 from pymr._reducers import BuiltIn, Folding
-from pymr._sort import Sorter
+from pymr._sort import KeyHash, Sorter
 from pymr._stream import Sink
 from pymr._values import Codec
 from pymr.errors import DataError, StorageError
 from pymr.formats.source import Source
 from pymr.job.calling import bind
+from pymr.job.filters import Filter
 from pymr.job.spec import Job, by_range
 from pymr.limits import MIB
 from pymr.storage.streams import NewFile
 from pymr.tasks import counters
 from pymr.tasks.attempt import Attempt, Piece
 from pymr.tasks.failures import TRANSIENT, explain
+from pymr.tasks.merging import Merge
 from pymr.tasks.messages import MapTask, Outcome, Skip
 from pymr.tasks.splits import can_cut_anywhere, size_of
 
@@ -40,7 +43,12 @@ _PROBES = 8
 def checked_partitioner(job: Job) -> Callable[[Any], int] | None:
     """The job's own partitioner, as a function of the key alone."""
     partitioner, parts = job.partitioner, job.parts
-    if partitioner is None or partitioner is by_range or parts == 1:
+    if (
+        partitioner is None
+        or partitioner is by_range
+        or isinstance(partitioner, KeyHash)
+        or parts == 1
+    ):
         return None
 
     def part_of(key: Any) -> int:
@@ -80,7 +88,7 @@ class _Mapping:
                 attempt.program, task.stage.number, split
             )
             try:
-                self._map_split(context, source)
+                self._map_split(context, source, sink)
                 source.point_at(-1)
                 source.verify()
                 sink.end_split(split.is_whole_file and not source.stopped)
@@ -100,10 +108,12 @@ class _Mapping:
         for scheme, size in self._bytes_read.items():
             attempt.counts.append(counters.traffic(scheme, "read", size))
 
-    def _map_split(self, context: Context, source: Source) -> None:
+    def _map_split(self, context: Context, source: Source, sink: Sink) -> None:
         split, program = source.split, self.attempt.program
         enter_split(context, source.path, split.input_name, split.start)
         step = self.job.mapper_for(split.input_name)
+        if isinstance(step, Filter):
+            return self._filter_split(context, source, step, sink)
         mapper = step() if isinstance(step, type) else None
         if mapper is not None:
             call_hook(context, mapper.setup)
@@ -124,6 +134,13 @@ class _Mapping:
         if mapper is not None:
             source.point_at(-1)
             call_hook(context, mapper.cleanup)
+
+    def _filter_split(self, context: Context, source: Source, step: Filter, sink: Sink) -> None:
+        records = self.attempt.program.format_of(self.task.stage.number, source.split).read(source)
+        with step.open(context, sink, source.around, source) as intake:
+            redirect(context, intake)
+            self.records += map_records(context, records, None, False)
+        redirect(context, sink)
 
     def _skip(self, source: Source, position: int, error: Exception) -> None:
         allowed = self.attempt.program.max_bad_records
@@ -153,24 +170,50 @@ class _Shuffling(_Mapping):
         self.probes: dict[int, bytes] = {}
         self._part_of = checked_partitioner(job)
         self._combiner = job.reducer if job.combines_by_itself else job.combiner
-        ranged = job.partitioner is by_range
-        self.sorter = Sorter(
-            attempt.runtime.codec,
-            attempt.pulse,
-            self._new_run,
-            memory=min(_LARGEST_SORT, memory // (4 if self._combiner else 2)),
-            record_limit=attempt.runtime.record_limit,
-            parts=1 if ranged else job.parts,
-            samples=max(256, 32 * job.parts if ranged else 0),
-            partitioner=self._part_of and self._partition,
-            sort_key=job.sort_values or None,
-        )
+        self.sorter = self._new_sorter(1 if job.partitioner is by_range else job.parts)
         table_memory = min(_LARGEST_TABLE, memory * 3 // 8)
         self.sink: Sink = self.sorter
         if isinstance(self._combiner, BuiltIn) and self._combiner.folding != Folding.BY_CALL:
             self.sink = FoldTable(self.sorter, table_memory, self._combiner.folding)
+        elif isinstance(self._combiner, Filter):
+            self.sink = self._new_sorter(1)
         elif self._combiner:
             self.sink = GroupTable(self.sorter, table_memory, self._combine)
+
+    def _new_sorter(self, parts: int) -> Sorter:
+        attempt, job = self.attempt, self.job
+        native = job.partitioner if isinstance(job.partitioner, KeyHash) else None
+        return Sorter(
+            attempt.runtime.codec,
+            attempt.pulse,
+            self._new_run,
+            memory=min(_LARGEST_SORT, attempt.program.memory // (4 if self._combiner else 2)),
+            record_limit=attempt.runtime.record_limit,
+            parts=parts,
+            samples=max(256, 32 * job.parts if job.partitioner is by_range else 0),
+            partitioner=native or (self._part_of and self._partition),
+            sort_key=job.sort_values or None,
+        )
+
+    def finish(self, context: Context) -> None:
+        self.sink.finish()
+        if isinstance(self._combiner, Filter):
+            self._filter_runs(context, self._combiner)
+
+    def _filter_runs(self, context: Context, combiner: Filter) -> None:
+        """A filter needs its input in order, so the task's pairs are sorted before and after it."""
+        attempt, uncombined, self.runs = self.attempt, self.runs, []
+        merge, memory = Merge(attempt, uncombined, 0, b"", None), attempt.program.memory // 8
+        codec = attempt.runtime.codec
+        groups = MergedGroups(merge.merger, codec, attempt.pulse, attempt.new_spill, memory, False)
+        try:
+            attempt.filter(context, groups, combiner, self.sorter)
+        finally:
+            groups.close()
+        merge.close()
+        self.sorter.finish()
+        for run in uncombined:
+            os.unlink(run)
 
     def _new_run(self) -> NewFile:
         run = self.attempt.new_spill()
@@ -211,7 +254,7 @@ def run_map(attempt: Attempt, task: MapTask) -> Outcome:
     sink, sorter = shuffling.sink, shuffling.sorter
     context = attempt.new_context(task.stage, sink, task.part)
     shuffling.run(context, sink)
-    sink.finish()
+    shuffling.finish(context)
     combined = sink is not sorter
     attempt.counts += counters.framework(
         {

@@ -7,6 +7,7 @@ from pymr._groups import MergedGroups
 from pymr._loop import counts_of, finish_groups, redirect
 from pymr._reducers import BuiltIn
 from pymr.errors import DataError
+from pymr.job.filters import Filter
 from pymr.job.spec import Job, by_range
 from pymr.limits import MIB
 from pymr.tasks import counters
@@ -67,6 +68,8 @@ def run_reduce(attempt: Attempt, task: ReduceTask) -> Outcome:
             if isinstance(job.reducer, BuiltIn):
                 with attempt.blaming_key(groups):
                     finish_groups(context, groups, job.reducer, job.combines_by_itself, check_key)
+            elif isinstance(job.reducer, Filter):
+                attempt.filter(context, groups, job.reducer, piece.sink)
             else:
                 attempt.reduce(context, groups, job.reducer, check_key)
         finally:

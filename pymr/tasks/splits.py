@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from pymr.formats.source import Split
+from pymr.job.filters import Filter
 from pymr.storage.streams import compression_of
 from pymr.tasks.program import Program
 
@@ -21,7 +22,7 @@ def is_splittable(program: Program, stage: int, split: Split) -> bool:
 def can_cut_anywhere(program: Program, stage: int, split: Split) -> bool:
     """A `Mapper` class has state, so where its splits end must not depend on the machine."""
     mapper = program.stages[stage].mapper_for(split.input_name)
-    return not isinstance(mapper, type) and is_splittable(program, stage, split)
+    return not isinstance(mapper, type | Filter) and is_splittable(program, stage, split)
 
 
 def cut_every(split: Split, size: int) -> Iterator[Split]:
