@@ -30,12 +30,15 @@ def load(overrides: Mapping[str, str]) -> dict[str, str]:
     properties: dict[str, str] = {}
     final: set[str] = set()
     for path in [Path(folder, name) for name in SITE_FILES] if folder else []:
-        for name, value, is_final in _read(path):
+        for name, value, is_final in read_file(path):
             if name not in final:
-                properties[name] = value
+                properties[name] = value.strip()
             if is_final:
                 final.add(name)
-    properties.update(overrides)
+    return expanded({**properties, **overrides})
+
+
+def expanded(properties: Mapping[str, str]) -> dict[str, str]:
     return {name: _expand(value, properties, (name,)) for name, value in properties.items()}
 
 
@@ -44,7 +47,8 @@ def names(properties: Mapping[str, str], key: str) -> list[str]:
     return [name.strip() for name in properties.get(key, "").split(",") if name.strip()]
 
 
-def _read(path: Path) -> Iterator[tuple[str, str, bool]]:
+def read_file(path: Path) -> Iterator[tuple[str, str, bool]]:
+    """Each property's name and value, and whether it is final."""
     if not path.exists():
         return
     try:
@@ -57,7 +61,7 @@ def _read(path: Path) -> Iterator[tuple[str, str, bool]]:
             element.findtext(field, element.get(field)) for field in ("name", "value", "final")
         )
         if name and value is not None:
-            yield name.strip(), value.strip(), (final or "").strip() == "true"
+            yield name.strip(), value, (final or "").strip() == "true"
 
 
 def _expand(value: str, properties: Mapping[str, str], within: tuple[str, ...]) -> str:
