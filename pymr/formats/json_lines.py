@@ -8,8 +8,8 @@ from typing import Any
 from pymr._values import Desc
 from pymr.errors import DataError
 from pymr.formats._lines import BLANK
-from pymr.formats.base import Pair, StreamFormat
-from pymr.formats.lines import LineFormat, canonical
+from pymr.formats.base import Pair
+from pymr.formats.lines import TwoWayLineFormat
 from pymr.formats.source import Source
 
 
@@ -65,16 +65,12 @@ def _parse_leniently(line: str) -> Any:
 
 
 @dataclass(frozen=True)
-class JsonLines(LineFormat, StreamFormat):
-    """Reads (byte offset, object), and writes `{"key": ..., "value": ...}` in UTF-8."""
+class JsonLines(TwoWayLineFormat):
+    """Reads (byte offset, object), and writes `{"key": ..., "value": ...}`."""
 
     encoding: str = "utf-8"
     _: KW_ONLY
     compression: str | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        canonical(self.encoding)
 
     def read(self, source: Source) -> Iterable[Pair]:
         import msgspec
@@ -82,4 +78,5 @@ class JsonLines(LineFormat, StreamFormat):
         return self.split_lines(source, parse=msgspec.json.decode, reparse=_parse_leniently)
 
     def encode(self, key: Any, value: Any) -> bytes:
-        return to_json({"key": key, "value": value}) + b"\n"
+        line = to_json({"key": key, "value": value}) + b"\n"
+        return line if self.encoding == "utf-8" else self.transcode(line.decode())

@@ -5,16 +5,23 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from pymr.errors import UsageError
+from pymr.errors import DataError, UsageError
 from pymr.formats._lines import Lines
-from pymr.formats.base import InputFormat
+from pymr.formats.base import InputFormat, StreamFormat
 from pymr.formats.source import Source
-from pymr.storage.streams import ChunkStream, chunks_of
+from pymr.storage.streams import COMPRESSIONS, ChunkStream, chunks_of
 
 # Past this, counting lines would hold up the report of an error.
 _FURTHEST_COUNTED = 4 << 30
+# A tar of text files is valid text, so its headers would pass for lines.
+_PACKED = (
+    *(f".tar.{compression}" for compression in COMPRESSIONS),
+    *(".tar", ".tgz", ".zip", ".7z", ".xlsx", ".ods", ".snappy", ".lz4", ".lzo"),
+)
 # A lone surrogate is not valid UTF-8, so the error surfaces on the line that holds the bad bytes.
 codecs.register_error("pymr.mark", lambda error: ("\udcff", error.end))
+#: What stands for those bytes in a stream that was transcoded.
+UNDECODABLE = "\udcff".encode("utf-8", "surrogatepass")
 
 
 @cache
@@ -46,6 +53,11 @@ class LineFormat(InputFormat):
 
     def open_lines(self, source: Source, as_bytes: bool = False, **options: Any) -> Lines:
         """The file's lines, from its start. With `as_bytes`, they are not decoded."""
+        if source.path.lower().endswith(_PACKED):
+            raise DataError(
+                "this kind of file does not hold plain lines: unpack or export it first. "
+                f"pymr decompresses only single files in .{', .'.join(COMPRESSIONS)}"
+            )
         stream, encoding = source.open_raw(), self.encoding and canonical(self.encoding)
         if encoding and not _cuts_as_ascii(encoding):
             text = codecs.iterdecode(chunks_of(stream), encoding, "pymr.mark")
@@ -67,3 +79,30 @@ class LineFormat(InputFormat):
             return super().locate(source, positions)
         lines, number = self.open_lines(source), 1
         return [f"line {(number := number + lines.skip_to(position))}" for position in positions]
+
+
+class TwoWayLineFormat(LineFormat, StreamFormat):
+    """A format that writes its lines in the encoding in which it reads them."""
+
+    encoding: str
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        canonical(self.encoding)
+
+    @property
+    def header(self) -> bytes:
+        return "".encode(self.encoding)  # The BOM, if the encoding has one.
+
+    @property
+    def is_utf8(self) -> bool:
+        return canonical(self.encoding) == "utf-8"
+
+    def transcode(self, text: str) -> bytes:
+        try:
+            return text.encode(self.encoding)[len(self.header) :]
+        except UnicodeEncodeError as error:
+            raise DataError(
+                f"{text[error.start]!r} cannot be written in the output format's "
+                f"encoding={self.encoding!r}"
+            ) from None

@@ -8,15 +8,15 @@ from pymr._stream import Sink
 from pymr._values import Codec
 from pymr.errors import UsageError
 from pymr.formats._text import TextSink
-from pymr.formats.base import InputFormat, Pair, StreamFormat
+from pymr.formats.base import InputFormat, Pair
 from pymr.formats.json_lines import to_json
-from pymr.formats.lines import LineFormat, canonical
+from pymr.formats.lines import LineFormat, TwoWayLineFormat, canonical
 from pymr.formats.source import Source
 from pymr.limits import record_too_large
 
 
 @dataclass(frozen=True)
-class Text(LineFormat, StreamFormat):
+class Text(TwoWayLineFormat):
     """Reads (byte offset, line), and writes `key TAB value`.
 
     `raw` writes line breaks and tabs as they are, instead of refusing those that forge a record.
@@ -27,25 +27,11 @@ class Text(LineFormat, StreamFormat):
     compression: str | None = None
     raw: bool = False
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        canonical(self.encoding)
-
     def read(self, source: Source) -> Iterable[Pair]:
         return self.split_lines(source)
 
-    @property
-    def header(self) -> bytes:
-        return "".encode(self.encoding)  # The BOM, if the encoding has one.
-
     def sink(self, stream: BinaryIO, codec: Codec) -> Sink:
-        bom = len(self.header)
-
-        def transcode(text: str) -> bytes:
-            return text.encode(self.encoding)[bom:]
-
-        is_utf8 = canonical(self.encoding) == "utf-8"
-        return TextSink(codec, stream, to_json, None if is_utf8 else transcode, self.raw)
+        return TextSink(codec, stream, to_json, None if self.is_utf8 else self.transcode, self.raw)
 
 
 @dataclass(frozen=True)

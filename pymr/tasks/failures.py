@@ -6,6 +6,7 @@ from types import GeneratorType
 from pymr import frozen
 from pymr._fold import KeyChanged
 from pymr.errors import Error
+from pymr.formats.lines import UNDECODABLE
 from pymr.segments import DamagedRun
 from pymr.tasks.messages import Failure
 
@@ -17,8 +18,10 @@ _OWN_FOLDERS = (os.path.dirname(os.path.dirname(__file__)) + os.sep, "pymr/", "<
 def explain(error: BaseException) -> str:
     """One sentence on what went wrong."""
     if isinstance(error, UnicodeDecodeError) and not _user_frames(error):
+        is_marked = error.object.startswith(UNDECODABLE, error.start)
+        what = "a byte" if is_marked else f"byte {error.object[error.start]:#04x}"
         text = (
-            f"byte {error.object[error.start]:#04x} is not valid in the file's encoding. Name the "
+            f"{what} is not valid in the file's encoding. Name the "
             "right one, as in Text(encoding='cp1252') or encoding='utf-16', or read it with Bytes()"
         )
     elif isinstance(error, Error):
