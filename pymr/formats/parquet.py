@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from datetime import datetime, time
+from itertools import chain, islice
+from numbers import Number
 from typing import Any, BinaryIO
 
 from pymr.errors import DataError, UsageError, require
@@ -51,14 +53,49 @@ def _columns(pairs: list[Pair]) -> dict[str, list[Any]]:
         if shared := columns.keys() & spread.keys():
             raise DataError(f"the key and the value both fill the Parquet column {shared.pop()!r}")
         columns |= spread
+    for name in columns:
+        if not isinstance(name, str):
+            raise DataError(f"a dict's keys name Parquet's columns, so {name!r} must be a str")
     return columns
+
+
+def _kind(cls: type) -> str:
+    if issubclass(cls, Number) and cls is not bool:
+        return "number"
+    if issubclass(cls, list | tuple | set | frozenset):
+        return "list"
+    bases = (dict, str, bytes, datetime)
+    return next((base for base in bases if issubclass(cls, base)), cls).__name__
+
+
+def _check_kinds(name: str, items: list[Any], seen: dict[str, set[str]]) -> None:
+    """Refuse what pyarrow would convert without a word, as it does a datetime among dates."""
+    present = [item for item in items if item is not None]
+    kinds = set(map(_kind, set(map(type, present))))
+    if kinds == {"datetime"}:
+        kinds = {"aware datetime" if item.tzinfo else "naive datetime" for item in present}
+    if len(known := seen.setdefault(name, kinds) | kinds) > 1:
+        mixed = " and ".join(sorted(known))
+        raise DataError(f"the Parquet column {name!r} holds both {mixed}: convert them to one type")
+    seen[name] = known
+    if kinds == {time.__name__} and any(item.tzinfo for item in present):
+        raise DataError(f"the Parquet column {name!r} cannot keep the zone of a time of day")
+    if kinds == {"list"}:
+        _check_kinds(f"{name}[]", list(chain.from_iterable(present)), seen)
+    if kinds == {"dict"}:
+        for field in set(chain.from_iterable(present)):
+            _check_kinds(f"{name}.{field}", [item.get(field) for item in present], seen)
 
 
 def _tables(pairs: Iterable[Pair], schema: Any = None) -> Iterator[Any]:
     arrow, remaining, count = require("pyarrow", "parquet"), iter(pairs), 1
+    seen: dict[str, set[str]] = {}
     while batch := list(islice(remaining, count)):
         columns = _columns(batch)
-        if schema is not None:
+        if schema is None:
+            for name, items in columns.items():
+                _check_kinds(name, items, seen)
+        else:
             columns = {name: columns.get(name) or [None] * len(batch) for name in schema.names}
         table = arrow.table(columns, schema=schema)
         count = max(1, min(4 * count, 16384, count * _BATCH_BYTES // max(1, table.nbytes)))
@@ -80,9 +117,21 @@ class Parquet(InputFormat, OutputFormat):
         require("pyarrow", "parquet")
         if self.compression not in _CODECS:
             raise UsageError("Parquet's compression is 'snappy', 'gz', 'zst' or 'none'")
+        if isinstance(self.columns, str):
+            raise UsageError(f"columns takes a list: columns=[{self.columns!r}]")
 
     def read(self, source: Source) -> Iterable[Pair]:
+        try:
+            yield from self._rows(source)
+        except (require("pyarrow", "parquet").ArrowException, OSError) as error:
+            if isinstance(error, ConnectionError | TimeoutError):  # Worth another attempt.
+                raise
+            raise DataError(f"it cannot be read as Parquet: {error}") from None
+
+    def _rows(self, source: Source) -> Iterator[Pair]:
         file, size = _open(source), source.split.size
+        if not file.metadata.num_rows:
+            return
         if missing := set(self.columns or ()) - set(file.schema_arrow.names):
             raise DataError(f"the file has no column {missing.pop()!r}")
         if len(set(file.schema_arrow.names)) != len(file.schema_arrow.names):
@@ -116,6 +165,8 @@ class Parquet(InputFormat, OutputFormat):
             schema = arrow.schema([])
             for table in _tables(pairs):
                 schema = arrow.unify_schemas([schema, table.schema], promote_options="permissive")
+            if not schema.names:  # Other readers refuse a file with no column.
+                schema = arrow.schema([("key", arrow.null())])
             with parquet.ParquetWriter(
                 stream, schema, compression=_CODECS[self.compression], write_page_checksum=True
             ) as writer:
