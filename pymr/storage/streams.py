@@ -1,4 +1,4 @@
-"""Byte streams: a planned file's bytes, compression, and files that say why a write failed."""
+"""Byte streams: compression, and files that say why a write failed."""
 
 import errno
 import importlib
@@ -24,6 +24,8 @@ _CODECS: dict[str, tuple[str, str, dict[str, int]]] = {
     # Higher presets take more memory than a worker is allowed beside its buffers.
     "xz": ("lzma", "LZMADecompressor", {"preset": 2}),
     "zst": (_ZSTD, "ZstdDecompressor", {}),
+    # Hadoop's default, which is zlib's format.
+    "deflate": ("isal.isal_zlib", "", {}),
 }
 COMPRESSIONS = tuple(_CODECS)
 
@@ -34,14 +36,26 @@ def compression_of(path: str) -> str | None:
 
 
 class ChunkStream(io.RawIOBase):
-    """Reads from an iterator of chunks."""
+    """Reads from an iterator of chunks. It seeks only forwards."""
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._chunks = filter(None, chunks)
         self._unread = memoryview(b"")
+        self._position = 0
 
     def readable(self) -> bool:
         return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        target = offset + (self._position if whence == io.SEEK_CUR else 0)
+        if whence == io.SEEK_END or target < self._position:
+            raise io.UnsupportedOperation("a compressed input can only be read forwards")
+        while self._position < target and self.read(min(CHUNK, target - self._position)):
+            pass
+        return self._position
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
         target = memoryview(buffer)
@@ -49,6 +63,7 @@ class ChunkStream(io.RawIOBase):
         size = min(len(target), len(self._unread))
         target[:size] = self._unread[:size]
         self._unread = self._unread[size:]
+        self._position += size
         return size
 
 
@@ -57,10 +72,11 @@ def chunks_of(stream: io.RawIOBase) -> Iterator[bytes]:
 
 
 def _decompressor(compression: str) -> Any:
-    if compression == "gz":
+    if compression in ("gz", "deflate"):
         from isal import igzip_lib
 
-        return igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
+        wrapping = igzip_lib.DECOMP_GZIP if compression == "gz" else igzip_lib.DECOMP_ZLIB
+        return igzip_lib.IgzipDecompressor(wrapping)
     module, name, _ = _CODECS[compression]
     return getattr(importlib.import_module(module), name)()
 
@@ -87,12 +103,35 @@ def decompress(stream: io.RawIOBase, compression: str) -> Iterator[bytes]:
             data = data.lstrip(b"\0")
 
 
+class _Deflating(io.RawIOBase):
+    def __init__(self, stream: BinaryIO, compressor: Any) -> None:
+        self._stream, self._compressor = stream, compressor
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: "ReadableBuffer") -> int:
+        self._stream.write(self._compressor.compress(data))
+        return memoryview(data).nbytes
+
+    def close(self) -> None:
+        if not self.closed:
+            super().close()
+            self._stream.write(self._compressor.flush())
+
+
 def compressing(stream: BinaryIO, compression: str) -> BinaryIO:
     """A stream that writes one member. Closing it leaves `stream` open."""
     module_name, _, options = _CODECS[compression]
     module = importlib.import_module(module_name)
     if compression == "gz":
         return cast(BinaryIO, module.IGzipFile("", "wb", 2, stream, mtime=0))
+    if compression == "deflate":
+        return cast(BinaryIO, _Deflating(stream, module.compressobj()))
+    if compression == "zst":  # Left alone, it writes no checksum, and no frame for no data.
+        file = module.open(stream, "wb", options={module.CompressionParameter.checksum_flag: 1})
+        file.write(b"")
+        return cast(BinaryIO, file)
     return cast(BinaryIO, module.open(stream, "wb", **options))
 
 
