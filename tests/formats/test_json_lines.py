@@ -1,0 +1,90 @@
+import json
+import math
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+
+import pytest
+
+import pymr
+from pymr.formats import JsonLines
+from tests.formats.helpers import contents, failure
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"a": "é"}\n[1]\n',
+        '\ufeff{"a":"é"}\r\n[1]',
+        '\n {"a": "\\u00e9"}\t\n   \n\n[1]\n\n',
+    ],
+)
+def test_the_same_values_however_they_were_saved(saved, values, text):
+    assert values(saved(text), JsonLines()) == [{"a": "é"}, [1]]
+
+
+def test_what_pythons_json_writes_is_read_exactly(saved, values):
+    items = [None, 2**64, -(10**30), 0.1, 1e300, -math.inf, math.nan, "\ud800", "\u2028\n", 1.0]
+    path = saved("".join(json.dumps({"x": item}) + "\n" for item in items))
+    assert repr([each["x"] for each in values(path, JsonLines())]) == repr(items)
+
+
+@pytest.mark.parametrize(
+    "line", ["[", '{"a": 1},', '{"a": 1', '{"a": 1}{"a": 2}', "{'a': 1}", "// note", "\ufeff1"]
+)
+def test_a_line_that_is_not_json_is_refused_or_skipped_on_request(saved, values, line):
+    path = saved(f"1\n{line}\n3\n", "events.jsonl")
+    message = failure(values, path, JsonLines())
+    assert "events.jsonl, line 2:" in message and "one whole value on each line" in message
+    assert values(path, JsonLines(), max_bad_records=1) == [1, 3]
+
+
+@dataclass
+class Point:
+    x: int
+
+
+def test_what_json_output_looks_like(write):
+    pairs = [
+        (("a", 1), {"é": "x\ny"}),
+        (None, [math.inf, None]),
+        (date(2024, 2, 29), Decimal("1.10")),
+        (pymr.desc(2**70), Point(1)),
+        (b"ab", {1: {2}}),
+    ]
+    assert contents(write(pairs, JsonLines())).decode().splitlines() == [
+        '{"key":["a",1],"value":{"é":"x\\ny"}}',
+        '{"key":null,"value":[Infinity,null]}',
+        '{"key":"2024-02-29","value":"1.10"}',
+        '{"key":1180591620717411303424,"value":{"x":1}}',
+        '{"key":"YWI=","value":{"1":[2]}}',
+    ]
+
+
+@pytest.mark.parametrize("value", [1j, {(1, 2): "x"}, "\ud800"], ids=["complex", "key", "str"])
+def test_what_json_cannot_hold_is_refused(write, value):
+    assert "cannot write this as JSON" in failure(write, [("a", value)], JsonLines())
+
+
+def test_lines_of_8_mib_need_memory_for_few_of_them(tmp_path, cli):
+    with (tmp_path / "large.jsonl").open("w") as file:
+        file.writelines(f'{{"n": {n}, "text": "{"x" * (8 << 20)}"}}\n' for n in range(24))
+    (tmp_path / "job.py").write_text(
+        "import psutil, pymr\n"
+        "def sizes(offset, item):\n"
+        "    yield item['n'], (len(item['text']), psutil.Process().memory_info().rss)\n"
+        "job = pymr.Job(mapper=sizes, input_format=pymr.formats.JsonLines())\n"
+    )
+    done = cli("run", "job.py", "large.jsonl", "--workers", "1", "--memory", "32MB")
+    (tmp_path / "large.jsonl").unlink()
+    numbers, sizes, used = zip(
+        *(map(int, line.split()) for line in done.stdout.splitlines()), strict=True
+    )
+    assert numbers == tuple(range(24)) and set(sizes) == {8 << 20}
+    assert max(used) - used[0] < 64 << 20
+
+
+def test_a_line_past_the_limit_names_the_setting(saved, run_cramped):
+    path = saved(f'1\n"{"x" * (12 << 20)}"\n')
+    message = failure(run_cramped, pymr.Job(reducers=0, input_format=JsonLines()), path)
+    assert "line 2" in message and "memory=" in message
