@@ -1,0 +1,1 @@
+"""Hadoop Streaming's jobs, on the same engine and shuffle."""
