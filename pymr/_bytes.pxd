@@ -15,6 +15,7 @@ ctypedef int64_t i64
 cdef extern from *:
     """
     #include <stdint.h>
+    #include <string.h>
     #include <sys/mman.h>
     #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
     #error "pymr needs a little-endian machine"
@@ -24,6 +25,30 @@ cdef extern from *:
         __uint128_t product = (__uint128_t) a * b;
         return (uint64_t) product ^ (uint64_t) (product >> 64);
     }
+    typedef struct { uint64_t low, high, low_padding, high_padding; } pymr_short_text;
+    static inline pymr_short_text pymr_pad(__uint128_t bytes, size_t size) {
+        __uint128_t padding = ~(__uint128_t) 0 << 8 * size;
+        bytes &= ~padding;
+        return (pymr_short_text) {bytes, bytes >> 64, padding, padding >> 64};
+    }
+    static inline pymr_short_text pymr_load_short(const uint8_t *start, size_t size) {
+        __uint128_t bytes;
+        memcpy(&bytes, start, 16);
+        return pymr_pad(bytes, size);
+    }
+    static inline pymr_short_text pymr_short_str(PyObject *text, size_t size) {
+        /* The 16 bytes that end with the terminator lie within the object. */
+        __uint128_t bytes;
+        memcpy(&bytes, (const char *) ((PyASCIIObject *) text + 1) + size - 15, 16);
+        return pymr_pad(bytes >> 8 * (15 - size), size);
+    }
+    #if PY_VERSION_HEX >= 0x030C0000
+    #define pymr_is_small(n) PyUnstable_Long_IsCompact((PyLongObject *) (n))
+    #define pymr_small_value(n) PyUnstable_Long_CompactValue((PyLongObject *) (n))
+    #else
+    #define pymr_is_small(n) ((size_t) (Py_SIZE(n) + 1) < 3)
+    #define pymr_small_value(n) (Py_SIZE(n) * (Py_ssize_t) ((PyLongObject *) (n))->ob_digit[0])
+    #endif
     static inline void pymr_ask_for_huge_pages(void *start, size_t size) {
     #ifdef MADV_HUGEPAGE
         uintptr_t page = (uintptr_t) start & ~(uintptr_t) 4095;
@@ -31,6 +56,14 @@ cdef extern from *:
     #endif
     }
     """
+    # Under 16 bytes in two words, with zeros after them, and masks of those zeros.
+    ctypedef struct ShortText "pymr_short_text":
+        u64 low, high, low_padding, high_padding
+
+    ShortText short_text "pymr_load_short" (const u8* padded, size_t size) nogil
+    ShortText short_str "pymr_short_str" (object plain_ascii, size_t size)
+    bint is_small_int "pymr_is_small" (object)
+    Py_ssize_t small_int_value "pymr_small_value" (object)
     const u64 ONES "PYMR_ONES"
     u64 mix "pymr_mix" (u64, u64) nogil
     void ask_for_huge_pages "pymr_ask_for_huge_pages" (void*, size_t) nogil

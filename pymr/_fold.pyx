@@ -4,51 +4,37 @@ cimport cython
 from libc.string cimport memcpy
 
 from pymr._bytes cimport (
-    Buffer, Slice, add_overflows, append_byte, append_padded, contents, copy_padded, empty,
-    equal_padded, get_varint, i64, put_varint, release, reserve, room, span, u8, u32, u64
+    Buffer, Slice, add_overflows, append_byte, append_padded, character_count, contents,
+    copy_padded, empty, equal_padded, get_varint, i64, is_plain_ascii, is_small_int, prefetch,
+    put_varint, release, reserve, room, short_str, short_text, small_int_value, span, u8, u32, u64
 )
 from pymr._groups cimport Groups
-from pymr._keys cimport write_key, write_key_and_original, write_string_key
+from pymr._keys cimport STR, write_key, write_string_key
 from pymr._reducers cimport BY_COUNT, BY_MEAN, ExactSum, add_exactly, not_a_number
 from pymr._sort cimport Sorter
 from pymr._stream cimport Entry, Sink
-from pymr._table cimport Row, Table, Waiting
+from pymr._table cimport LONGEST_INLINE_TEXT, Row, Table, Waiting, enqueue, stage_short_text
 from pymr._values cimport FIXARRAY, FLOAT64, fits_word, integer_size, write_integer, write_real
 
 from pymr.errors import DataError
 
-# What a row's amount holds.
+# The state of a row whose amount is a float.
 cdef enum:
-    AN_INTEGER = 0
     A_REAL = 1
-    STATE = 3
 
 
-cdef inline bint add_integer(Row* row, i64 number) noexcept nogil:
-    cdef i64 total
-    if row.original_and_state & STATE == A_REAL:
-        return is_exact_as_real(number) and add_exactly(&row.amount.real, <double> number)
-    if add_overflows(row.amount.integer, number, &total):
-        return False
-    row.amount.integer = total
-    return True
+cdef inline int stage(Table table, object key) except -1:
+    table.queued.size = table.queued_size
+    cdef size_t size
+    if type(key) is str and is_plain_ascii(key):
+        size = character_count(key)
+        if size <= LONGEST_INLINE_TEXT and stage_short_text(table, STR, short_str(key, size), size):
+            return 0
+    return table.stage_key(key)
 
 
 cdef inline bint is_exact_as_real(i64 number) noexcept nogil:
     return number >> 53 == 0 or number >> 53 == -1
-
-
-cdef inline bint add_real(Row* row, double number) noexcept nogil:
-    cdef ExactSum total = row.amount.real
-    if row.original_and_state & STATE == AN_INTEGER:
-        if not is_exact_as_real(row.amount.integer):
-            return False
-        total = ExactSum(<double> row.amount.integer, 0)
-    if not add_exactly(&total, number):
-        return False
-    row.amount.real = total
-    row.original_and_state |= A_REAL
-    return True
 
 
 @cython.final
@@ -61,6 +47,8 @@ cdef class FoldTable(Table):
 
     cdef int folding
     cdef Buffer terms
+    # The low half of each row's exact sum, kept apart so that integers need not carry it.
+    cdef Buffer lows
 
     def __init__(self, Sorter sorter, size_t memory, int folding):
         super().__init__(sorter, memory)
@@ -68,15 +56,14 @@ cdef class FoldTable(Table):
 
     def __dealloc__(self):
         release(&self.terms)
+        release(&self.lows)
 
     cdef int put(self, object key, object value) except -1:
         # A pair whose value takes no bytes has an integer; one whose value is a bare FLOAT64
         # tag has a float's bits.
         cdef i64 number = 1
         cdef double real
-        self.queued.size = self.queued_size
-        cdef size_t key_size = write_key_and_original(&self.queued, key, self.codec)
-        cdef size_t original_size = self.queued.size - self.queued_size - key_size
+        stage(self, key)
         if self.folding == BY_COUNT:
             self.bytes += 1
         elif isinstance(value, int) and fits_word(value, &number):
@@ -90,43 +77,78 @@ cdef class FoldTable(Table):
             raise not_a_number(value)
         else:
             self.codec.write(&self.queued, value)
-        return self.enqueue(key_size, original_size, number)
+        return enqueue(self, number)
 
     cdef int put_text(self, u8 tag, Slice key, Slice value) except -1:
         if self.folding != BY_COUNT and value.data[0] >= 0x80:
             return Sink.put_text(self, tag, key, value)
-        write_string_key(&self.queued, tag, key)
+        if key.size > LONGEST_INLINE_TEXT or not stage_short_text(
+            self, tag, short_text(key.data, key.size), key.size
+        ):
+            write_string_key(&self.queued, tag, key)
+            self.stage_encoded(self.queued.size - self.queued_size)
         self.bytes += 1
-        return self.enqueue(
-            self.queued.size - self.queued_size, 0, 1 if self.folding == BY_COUNT else value.data[0]
-        )
+        return enqueue(self, 1 if self.folding == BY_COUNT else value.data[0])
 
     cdef int absorb(self) except -1:
-        cdef Row* rows = <Row*> self.rows.data
+        cdef Row* rows = self.rows
         cdef Row* row
         cdef Waiting* pair
         cdef size_t index
+        cdef i64 total
+        if self.lows.capacity:
+            for index in range(self.waiting_count):
+                prefetch(<double*> self.lows.data + self.waiting[index].row)
         for index in range(self.waiting_count):
             pair = &self.waiting[index]
             row = &rows[pair.row]
-            if pair.value_size or row.count == <u32> -1 or not add_integer(row, pair.number):
+            if (
+                pair.value_size
+                or row.original_and_state & A_REAL
+                or row.count == <u32> -1
+                or add_overflows(row.amount.integer, pair.number, &total)
+            ):
                 self.absorb_other(row, pair)
             else:
+                row.amount.integer = total
                 row.count += 1
         return 0
+
+    cdef bint add_real(self, Row* row, double number) except -1:
+        """Returns False, and changes nothing, if the row cannot hold the sum exactly."""
+        cdef ExactSum total
+        cdef size_t index = row - self.rows
+        if row.original_and_state & A_REAL:
+            total = ExactSum(row.amount.real, (<double*> self.lows.data)[index])
+        elif is_exact_as_real(row.amount.integer):
+            total = ExactSum(<double> row.amount.integer, 0)
+            room(&self.lows, 8 * self.row_count)
+        else:
+            return False
+        if row.count == <u32> -1 or not add_exactly(&total, number):
+            return False
+        row.amount.real, (<double*> self.lows.data)[index] = total.high, total.low
+        row.original_and_state |= A_REAL
+        row.count += 1
+        return True
 
     cdef int absorb_other(self, Row* row, const Waiting* pair) except -1:
         cdef const u8* value = self.queued.data + pair.offset + pair.key_size + pair.original_size
         cdef bint is_real = pair.value_size == 1 and value[0] == FLOAT64
         cdef double real
         memcpy(&real, &pair.number, 8)
-        if is_real or not pair.value_size:
-            if row.count != <u32> -1 and is_real and add_real(row, real):
-                row.count += 1
+        if not pair.value_size:
+            if row.original_and_state & A_REAL and is_exact_as_real(pair.number):
+                if self.add_real(row, <double> pair.number):
+                    return 0
+            self.pass_total(row)
+            row.amount.integer, row.count = pair.number, 1
+            return 0
+        if is_real:
+            if self.add_real(row, real):
                 return 0
             self.pass_total(row)
-            if add_real(row, real) if is_real else add_integer(row, pair.number):
-                row.count = 1
+            if self.add_real(row, real):
                 return 0
         self.begin_terms(1, 1)
         if is_real:
@@ -152,24 +174,29 @@ cdef class FoldTable(Table):
     cdef int pass_total(self, Row* row) except -1:
         if not row.count:
             return 0
-        cdef bint is_real = row.original_and_state & STATE == A_REAL
-        cdef int terms = 2 if is_real and row.amount.real.low != 0 else 1
+        cdef bint is_real = row.original_and_state & A_REAL
+        cdef double low = (<double*> self.lows.data)[row - self.rows] if is_real else 0
+        cdef int terms = 2 if low != 0 else 1
         self.begin_terms(row.count, terms)
         if is_real:
-            write_real(&self.terms, row.amount.real.high)
+            write_real(&self.terms, row.amount.real)
         else:
             write_integer(&self.terms, row.amount.integer)
         if terms == 2:
-            write_real(&self.terms, row.amount.real.low)
-        row.amount.real = ExactSum(0, 0)
-        row.original_and_state &= ~STATE
+            write_real(&self.terms, low)
+        row.amount.integer = 0
+        row.original_and_state &= ~A_REAL
         row.count = 0
         return self.pass_terms(row, terms)
+
+    cdef size_t used(self) noexcept:
+        return Table.used(self) + self.lows.capacity
 
     cdef int drain(self) except -1:
         cdef size_t index
         for index in range(self.row_count):
-            self.pass_total(<Row*> self.rows.data + index)
+            self.pass_total(self.rows + index)
+        release(&self.lows)
         return self.clear()
 
 
@@ -193,11 +220,12 @@ cdef class GroupTable(Table):
         release(&self.log)
 
     cdef int put(self, object key, object value) except -1:
-        self.queued.size = self.queued_size
-        cdef size_t key_size = write_key_and_original(&self.queued, key, self.codec)
-        cdef size_t original_size = self.queued.size - self.queued_size - key_size
-        self.codec.write(&self.queued, value)
-        return self.enqueue(key_size, original_size, 0)
+        stage(self, key)
+        if type(value) is int and is_small_int(value):
+            write_integer(&self.queued, small_int_value(value))
+        else:
+            self.codec.write(&self.queued, value)
+        return enqueue(self, 0)
 
     cdef int absorb(self) except -1:
         cdef u8* target = room(&self.log, self.queued_size + 9 * self.waiting_count)
@@ -206,7 +234,7 @@ cdef class GroupTable(Table):
         cdef size_t index
         for index in range(self.waiting_count):
             pair = &self.waiting[index]
-            row = <Row*> self.rows.data + pair.row
+            row = self.rows + pair.row
             row.count += 1
             row.amount.integer += pair.value_size
             self.value_bytes += pair.value_size
@@ -270,7 +298,7 @@ cdef class TableGroups(Groups):
         cdef u64 size
         for row in range(table.row_count):
             ends[row] = start
-            start += (<Row*> table.rows.data)[row].amount.integer
+            start += table.rows[row].amount.integer
         while source < table.log.data + table.log.size:
             memcpy(&row, source, 4)
             source = get_varint(source + 4, &size)
@@ -289,7 +317,7 @@ cdef class TableGroups(Groups):
         self.leave()
         if self.next_row == self.table.row_count:
             return False
-        cdef Row* row = <Row*> self.table.rows.data + self.next_row
+        cdef Row* row = self.table.rows + self.next_row
         cdef u32 end = (<u32*> self.ends.data)[self.next_row]
         self.table.describe(row, &self.group)
         self.group.count = row.count

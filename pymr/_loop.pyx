@@ -63,7 +63,7 @@ cdef class Context:
     def write(self, key, value):
         """Emit a pair."""
         try:
-            emit(self, key, value)
+            emit(self, key, value, PyThreadState_Get())
         except Exception as error:
             # Pairs may have been lost, so the task fails even if the caller swallows this.
             self.fault = error
@@ -146,14 +146,14 @@ cdef int wait_for_turn(Context context) except -1:
     return 0
 
 
-cdef inline int emit(Context context, object key, object value) except -1:
+cdef inline int emit(Context context, key, value, PyThreadState* thread) except -1:
     # The user's threads may all write, and a spill lets go of the GIL.
     if context.writer != NULL:
         wait_for_turn(context)
     if context.sink is None:
         raise Error("context.write was called after its task had ended")
     cdef Vitals* vitals = context.pulse.vitals
-    context.writer = PyThreadState_Get()
+    context.writer = thread
     vitals.ticks += 1
     vitals.activity = context.sink.activity
     try:
@@ -164,11 +164,13 @@ cdef inline int emit(Context context, object key, object value) except -1:
     return 0
 
 
-cdef inline int emit_pair(Context context, object pair) except -1:
+cdef inline int emit_pair(Context context, object pair, PyThreadState* thread) except -1:
     if type(pair) is tuple and PyTuple_GET_SIZE(pair) == 2:
-        return emit(context, <object> PyTuple_GET_ITEM(pair, 0), <object> PyTuple_GET_ITEM(pair, 1))
+        return emit(
+            context, <object> PyTuple_GET_ITEM(pair, 0), <object> PyTuple_GET_ITEM(pair, 1), thread
+        )
     if isinstance(pair, (tuple, list)) and len(pair) == 2:
-        return emit(context, pair[0], pair[1])
+        return emit(context, pair[0], pair[1], thread)
     raise DataError(f"{pair!r:.80} was emitted, which is not a pair. Write: yield key, value")
 
 
@@ -187,22 +189,25 @@ cdef int check_result(object result) except -1:
 
 cdef int drain(Context context, object result) except -1:
     """Emit the pairs that a call returned."""
-    cdef PyObject* item
+    cdef PyObject* item = NULL
+    cdef PyThreadState* thread
     if result is not None:
         if not is_generator(result):
             if type(result) is not list:
                 check_result(result)
             result = iter(result)
-        while (item := next_item(result)) != NULL:
-            try:
-                emit_pair(context, <object> item)
-            except Exception as error:
-                # A paused generator is on no stack, so its frame is not in the traceback.
-                if not hasattr(error, "emitter"):
-                    error.emitter = result
-                raise
-            finally:
-                Py_DECREF(<object> item)
+        thread = PyThreadState_Get()
+        try:
+            while (item := next_item(result)) != NULL:
+                try:
+                    emit_pair(context, <object> item, thread)
+                finally:
+                    Py_DECREF(<object> item)
+        except Exception as error:
+            # A paused generator is on no stack, so its frame is not in the traceback.
+            if getattr(result, "gi_frame", None) and not hasattr(error, "emitter"):
+                error.emitter = result
+            raise
     if context.fault is not None:
         fault, context.fault = context.fault, None
         raise fault
@@ -213,7 +218,7 @@ cdef inline int call(Context context, function, bint pass_context, key, value) e
     context.pulse.vitals.ticks += 1
     context.pulse.vitals.activity = USER_CODE
     if function is None:
-        return emit(context, key, value)
+        return emit(context, key, value, PyThreadState_Get())
     return drain(context, function(key, value, context) if pass_context else function(key, value))
 
 
@@ -297,7 +302,7 @@ def map_records_skipping(Context context, records, function, bint pass_context, 
         unread = contents(&held.staged)
         while unread.size:
             key = codec.read(&unread)
-            emit(context, key, codec.read(&unread))
+            emit(context, key, codec.read(&unread), PyThreadState_Get())
         for arguments in counts:
             context.count(*arguments)
         count += 1

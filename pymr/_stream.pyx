@@ -83,8 +83,8 @@ cdef class Pulse:
 
     @property
     def status(self):
-        cdef Slice text = span(self.vitals.status, min(self.vitals.status_size, <size_t> NOTE_SIZE))
-        return to_bytes(text).decode(errors="replace")
+        cdef size_t size = min(self.vitals.status_size, <size_t> NOTE_SIZE)
+        return to_bytes(span(self.vitals.status, size)).decode(errors="replace")
 
     @status.setter
     def status(self, str text not None):
@@ -182,7 +182,7 @@ cdef class Sink:
         return self.put(key, self.codec.read(&value))
 
     cdef int put_text(self, u8 tag, Slice key, Slice value) except -1:
-        """Take a key that is a STR's UTF-8 or BYTES, with an encoded value in a buffer."""
+        """Take a key that is a STR's UTF-8 or BYTES, and an encoded value. Both lie in buffers."""
         empty(&self.staged)
         write_string_key(&self.staged, tag, key)
         cdef Entry entry = Entry(contents(&self.staged), 0, span(NULL, 0), value, 1)

@@ -7,9 +7,10 @@ the misses of many lookups overlap.
 from libc.string cimport memset
 
 from pymr._bytes cimport (
-    append, append_padded, empty, equal_padded, get_varint, load, low_bytes, mix, prefetch,
-    put_varint, release, reserve, room, span
+    append_byte, append_padded, empty, equal_padded, get_varint, load, mix, prefetch, put_varint,
+    release, reserve, room, short_text, span
 )
+from pymr._keys cimport write_key_and_original
 from pymr._stream cimport SHUFFLE
 
 import os
@@ -17,15 +18,18 @@ import os
 from pymr.limits import record_too_large
 
 cdef enum:
-    LONGEST_INLINE_KEY = 15
-    # No key starts with this byte.
+    # The first byte of a long key's row. No key starts with it.
     LONG_KEY = 0xFF
-    FIRST_SLOTS = 1024
-    QUEUE_BYTES = 65536
+    FIRST_SLOTS = 4096
+    # A slot holds a row's number, counted from 1, under the top bits of its hash.
+    ROW_BITS = 0xFFFFFF
 
 cdef extern from *:
     const u64 GOLDEN "0x9E3779B97F4A7C15ULL"
-    const u64 ALL "(~0ULL)"
+
+
+cdef inline u32 hash_words(u64 first, u64 second, u64 seed) noexcept nogil:
+    return mix(first ^ seed, second ^ GOLDEN) * GOLDEN >> 32
 
 
 cdef inline u64 hash_long_key(const u8* key, size_t size, u64 seed) noexcept nogil:
@@ -35,6 +39,10 @@ cdef inline u64 hash_long_key(const u8* key, size_t size, u64 seed) noexcept nog
         state = mix(load(key + start) ^ state, load(key + start + 8) ^ seed ^ GOLDEN) + state
         start += 16
     return mix(load(key + size - 16) ^ state, load(key + size - 8) ^ seed ^ GOLDEN) + state
+
+
+cdef inline bint is_long(u64 first_word) noexcept nogil:
+    return <u8> first_word == LONG_KEY
 
 
 cdef inline Slice long_key(const Row* row, const Buffer* store) noexcept nogil:
@@ -47,35 +55,36 @@ cdef class Table(Sink):
     def __init__(self, Sorter sorter not None, size_t memory):
         super().__init__(sorter.codec)
         self.activity = SHUFFLE
-        self.sorter, self.memory = sorter, memory
+        self.sorter, self.memory = sorter, min(memory, sizeof(Row) * ROW_BITS)
         self.seed = int.from_bytes(os.urandom(8), "big")
-        reserve(&self.rows, memory)
         self.clear()
 
     def __dealloc__(self):
         release(&self.slots)
-        release(&self.rows)
+        release(&self.row_memory)
         release(&self.long_keys)
         release(&self.queued)
 
-    cdef int enqueue(self, size_t key_size, size_t original_size, i64 number) except -1:
-        """Take the key, original and value that were just written to `queued`."""
+    cdef int stage_key(self, object key) except -1:
+        return self.stage_encoded(write_key_and_original(&self.queued, key, self.codec))
+
+    cdef int stage_encoded(self, size_t key_size) except -1:
+        """Stage the key, and the original after it, that were just written to `queued`."""
+        cdef const u8* key = self.queued.data + self.queued_size
         cdef Waiting* pair = &self.waiting[self.waiting_count]
-        cdef size_t size = self.queued.size - self.queued_size
-        pair.offset = self.queued_size
+        cdef ShortText words
         pair.key_size = key_size
-        pair.original_size = original_size
-        pair.value_size = size - key_size - original_size
-        pair.number = number
-        if size > QUEUE_BYTES and size > self.sorter.record_limit + 256:
-            raise record_too_large(self.sorter.record_limit)
-        self.queued_size = self.queued.size
-        self.waiting_count += 1
-        if self.waiting_count == BATCH or self.queued_size > QUEUE_BYTES:
-            self.process()
+        pair.original_size = self.queued.size - self.queued_size - key_size
+        if key_size <= LONGEST_INLINE_KEY:
+            words = short_text(key, key_size)
+            stage_words(self, words.low, words.high | (<u64> key_size) << 56)
+        else:
+            stage_words(self, hash_long_key(key, key_size, self.seed) | LONG_KEY, 0)
         return 0
 
     cdef int process(self) except -1:
+        if self.queued_size > self.sorter.record_limit + 65536:
+            raise record_too_large(self.sorter.record_limit)
         self.find_rows()
         self.absorb()
         self.records += self.waiting_count
@@ -85,63 +94,63 @@ cdef class Table(Sink):
         return self.drain() if self.used() > self.memory else 0
 
     cdef int find_rows(self) except -1:
-        if 2 * (self.row_count + BATCH) > self.mask:
+        # A sparser table has fewer collisions, where memory allows one.
+        cdef size_t sparseness = 4 if 16 * self.slots.size < self.memory else 2
+        if sparseness * self.row_count + 2 * BATCH > self.mask:
             self.resize(2 * (<size_t> self.mask + 1))
-        room(&self.rows, BATCH * sizeof(Row))
-        # A slot holds a row's hash above its number plus one.
-        cdef u64* slots = <u64*> self.slots.data
-        cdef Row* rows = <Row*> self.rows.data
-        cdef Row* row
+        cdef const u32* slots = <u32*> self.slots.data
+        cdef const Row* rows = self.rows
+        cdef const Row* row
         cdef Waiting* pair
-        cdef const u8* key
-        cdef size_t index, size, count = self.waiting_count
-        cdef u32 place, mask = self.mask
-        cdef u64 slot, seed = self.seed, tail
+        cdef size_t index, count = self.waiting_count, missed = 0
+        cdef u32 mask = self.mask
+        cdef u64 seed = self.seed
+        cdef u8 misses[BATCH]
         for index in range(count):
             pair = &self.waiting[index]
-            key = self.queued.data + pair.offset
-            size = pair.key_size
-            if size <= LONGEST_INLINE_KEY:
-                tail = low_bytes(size & 7)
-                slot = -(<u64> (size >> 3))
-                pair.first_word = load(key) & (tail | slot)
-                pair.second_word = load(key + 8) & tail & slot | (<u64> size) << 56
-                pair.hash = mix(pair.first_word ^ seed, pair.second_word ^ GOLDEN) * GOLDEN >> 32
-            else:
-                pair.first_word = hash_long_key(key, size, seed) | LONG_KEY
-                pair.second_word = ALL
-                pair.hash = pair.first_word >> 32
-            prefetch(&slots[pair.hash & mask])
-        for index in range(count):
-            row = rows + <u32> slots[self.waiting[index].hash & mask] - 1
-            prefetch(row)
-            prefetch(&row.count)
+            pair.hash = hash_words(pair.first_word, pair.second_word, seed)
+            prefetch(slots + (pair.hash & mask))
+        # Most keys are in the first slot tried. Finding those takes no branch to mispredict.
         for index in range(count):
             pair = &self.waiting[index]
-            place = pair.hash & mask
-            while True:
-                slot = slots[place]
-                if slot >> 32 == pair.hash and slot:
-                    pair.row = <u32> slot - 1
-                    row = &rows[pair.row]
-                    if row.first_word == pair.first_word and (
-                        row.second_word == pair.second_word
-                        or pair.second_word == ALL and equal_padded(
-                            long_key(row, &self.long_keys),
-                            span(self.queued.data + pair.offset, pair.key_size),
-                        )
-                    ):
-                        break
-                elif not slot:
-                    pair.row = self.row_count
-                    self.add_row(pair)
-                    slots[place] = (<u64> pair.hash) << 32 | self.row_count
-                    break
-                place = (place + 1) & mask
+            pair.row = (slots[pair.hash & mask] & ROW_BITS) - 1
+            prefetch(rows + <int> pair.row)
+        for index in range(count):
+            pair = &self.waiting[index]
+            row = rows + <int> pair.row
+            misses[missed] = index
+            missed += (row.first_word ^ pair.first_word | row.second_word ^ pair.second_word) != 0
+        for index in range(missed):
+            pair = &self.waiting[misses[index]]
+            prefetch(rows + (slots[(pair.hash + 1) & mask] & ROW_BITS) - 1)
+            if is_long(pair.first_word):
+                prefetch(self.long_keys.data + <u32> rows[<int> pair.row].second_word)
+        for index in range(missed):
+            pair = &self.waiting[misses[index]]
+            pair.row = self.find_row(pair)
         return 0
 
+    cdef u32 find_row(self, const Waiting* pair) except? 0:
+        cdef u32* slots = <u32*> self.slots.data
+        cdef u32 place = pair.hash & self.mask
+        cdef const Row* row
+        while slots[place]:
+            row = self.rows + (slots[place] & ROW_BITS) - 1
+            if (slots[place] ^ pair.hash) <= ROW_BITS and row.first_word == pair.first_word and (
+                equal_padded(
+                    long_key(row, &self.long_keys),
+                    span(self.queued.data + pair.offset, pair.key_size),
+                )
+                if is_long(pair.first_word) else row.second_word == pair.second_word
+            ):
+                return row - self.rows
+            place = (place + 1) & self.mask
+        self.add_row(pair)
+        slots[place] = pair.hash & ~ROW_BITS | self.row_count
+        return self.row_count - 1
+
     cdef int add_row(self, const Waiting* pair) except -1:
-        cdef Row* row = <Row*> (self.rows.data + self.rows.size)
+        cdef Row* row = self.rows + self.row_count
         cdef const u8* key = self.queued.data + pair.offset
         cdef Buffer* store = &self.long_keys
         memset(row, 0, sizeof(Row))
@@ -150,35 +159,41 @@ cdef class Table(Sink):
             row.original_and_state = store.size << 2
             store.size = put_varint(room(store, 10), pair.original_size) - store.data
             append_padded(store, span(key + pair.key_size, pair.original_size))
-        if pair.key_size > LONGEST_INLINE_KEY:
+        if is_long(pair.first_word):
             row.second_word = (<u64> pair.key_size) << 32 | store.size
             append_padded(store, span(key, pair.key_size))
-        self.rows.size += sizeof(Row)
         self.row_count += 1
         return 0
 
     cdef int resize(self, size_t count) except -1:
-        cdef Buffer old = self.slots, new = Buffer(NULL, 0, 0)
-        cdef size_t index, place
-        cdef u64 slot
-        reserve(&new, 8 * count)
-        new.size = 8 * count
-        memset(new.data, 0, new.size)
-        self.slots, self.mask = new, count - 1
-        for index in range(old.size // 8):
-            slot = (<u64*> old.data)[index]
-            if slot:
-                place = slot >> 32 & self.mask
-                while (<u64*> new.data)[place]:
+        """Rows go back in the order first seen, so frequent keys keep their first slots."""
+        cdef u32 hashes[BATCH]
+        cdef u32 first = 0, index, place, size
+        cdef const Row* row
+        release(&self.slots)
+        reserve(&self.slots, 4 * count)
+        self.slots.size, self.mask = 4 * count, count - 1
+        cdef u32* slots = <u32*> memset(self.slots.data, 0, self.slots.size)
+        while first < self.row_count:
+            size = min(<u32> BATCH, self.row_count - first)
+            for index in range(size):
+                row = self.rows + first + index
+                hashes[index] = hash_words(
+                    row.first_word, 0 if is_long(row.first_word) else row.second_word, self.seed
+                )
+                prefetch(slots + (hashes[index] & self.mask))
+            for index in range(size):
+                place = hashes[index] & self.mask
+                while slots[place]:
                     place = (place + 1) & self.mask
-                (<u64*> new.data)[place] = slot
-        release(&old)
+                slots[place] = hashes[index] & ~ROW_BITS | (first + index + 1)
+            first += size
         return 0
 
     cdef void describe(self, const Row* row, Entry* entry) noexcept:
         """Point an entry at a row's key and original."""
         cdef u64 size
-        if <u8> row.first_word == LONG_KEY:
+        if is_long(row.first_word):
             entry.key = long_key(row, &self.long_keys)
         else:
             entry.key = span(<const u8*> row, row.second_word >> 56)
@@ -190,8 +205,8 @@ cdef class Table(Sink):
             entry.original.size = size
 
     cdef size_t used(self) noexcept:
-        # Growing the slots holds the old ones beside twice as many new ones.
-        return self.rows.size + 3 * self.slots.size + self.long_keys.size
+        """Bytes in use, counting the slots as they will be when they next double."""
+        return sizeof(Row) * self.row_count + 2 * self.slots.size + self.long_keys.size
 
     cdef int absorb(self) except -1:
         raise NotImplementedError
@@ -200,15 +215,18 @@ cdef class Table(Sink):
         raise NotImplementedError
 
     cdef int clear(self) except -1:
-        self.row_count = self.rows.size = self.slots.size = 0
-        reserve(&self.rows, 0)  # Gives the pages back, as the next batch may need others.
-        reserve(&self.rows, self.memory)
+        release(&self.row_memory)  # Gives the pages back, as the next batch may need others.
+        reserve(&self.row_memory, self.memory + (BATCH + 4) * sizeof(Row))
+        # An empty slot leads to the row before the first, which matches no key.
+        self.rows = <Row*> ((<size_t> self.row_memory.data + 95) & ~(<size_t> 63))
+        memset(self.rows - 1, 0, sizeof(Row))
+        self.row_count = 0
         empty(&self.long_keys)
-        append(&self.long_keys, b"\0", 1)  # So that no original is at place 0.
+        append_byte(&self.long_keys, 0)  # So that no original is at place 0.
         return self.resize(FIRST_SLOTS)
 
     def finish(self):
         self.process()
         self.drain()
-        release(&self.rows)
+        release(&self.row_memory)
         self.sorter.finish()

@@ -1,6 +1,9 @@
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 
-from pymr._bytes cimport Buffer, Slice, append_byte, append_number, i64, take, take_number, u8, u64
+from pymr._bytes cimport (
+    Buffer, Slice, append_byte, append_number, i64, is_small_int, small_int_value, take,
+    take_number, u8, u64
+)
 
 # MessagePack's type bytes.
 cdef enum:
@@ -70,6 +73,9 @@ cdef object plain(object value)
 
 cdef inline bint fits_word(object integer, i64* result) except -1:
     cdef int overflow
+    if is_small_int(integer):
+        result[0] = small_int_value(integer)
+        return True
     result[0] = PyLong_AsLongLongAndOverflow(integer, &overflow)
     return not overflow
 
