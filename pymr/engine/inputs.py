@@ -11,7 +11,7 @@ from pymr.engine.spooling import Pairs, ReadOnce
 from pymr.errors import UsageError
 from pymr.formats.source import Split
 from pymr.job.spec import Job
-from pymr.storage import LOCAL, Entry, FileSystem, filesystem, is_url, shown, without_file_scheme
+from pymr.storage import LOCAL, Entry, FileSystem, filesystem, shown, without_file_scheme
 
 # These name something else in a worker than they do in the caller.
 _CALLERS_OWN = ("/dev/stdin", "/dev/fd/", "/proc/")
@@ -67,6 +67,7 @@ class Listing:
     def __init__(self, inputs: Sequence[tuple[str | None, Input]], conf: Mapping[str, str]) -> None:
         self.found: list[Split | ReadOnce] = []
         self.folders: list[str] = []
+        self._conf = conf
         for name, given in inputs:
             if not isinstance(given, str | os.PathLike):
                 self.found.append(ReadOnce(given, name))
@@ -122,11 +123,14 @@ class Listing:
                 else:
                     yield from self._walk(files, child, (*above, entry.identity))
 
+    def _real(self, path: str) -> str:
+        return filesystem(path, self._conf).real_path(path)
+
     def check_apart_from(self, output: str, files: FileSystem) -> None:
         """Refuse an output that would replace an input, or be read as one."""
-        inside = output.rstrip("/") + "/"
+        inside = self._real(output).rstrip("/") + "/"
         for folder in self.folders:
-            real = (folder if is_url(folder) else os.path.realpath(folder)).rstrip("/") + "/"
+            real = self._real(folder).rstrip("/") + "/"
             if inside.startswith(real) or real.startswith(inside):
                 raise UsageError(
                     f"the output {shown(output)} and the input folder {shown(folder)} overlap: "
@@ -135,7 +139,5 @@ class Listing:
         if files.entry(output) is None:
             return
         for split in self.found:
-            if isinstance(split, Split):
-                real = split.path if is_url(split.path) else os.path.realpath(split.path)
-                if (real + "/").startswith(inside):
-                    raise UsageError(f"the output {shown(output)} holds the input {split.name}")
+            if isinstance(split, Split) and (self._real(split.path) + "/").startswith(inside):
+                raise UsageError(f"the output {shown(output)} holds the input {split.name}")

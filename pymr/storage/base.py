@@ -29,6 +29,10 @@ class FileSystem(ABC):
         """What is at `path`, or None."""
 
     @abstractmethod
+    def real_path(self, path: str) -> str:
+        """The one spelling that all the names of a place share."""
+
+    @abstractmethod
     def children(self, path: str) -> list[Entry]:
         """The entries directly inside a folder, in any order."""
 

@@ -102,6 +102,9 @@ class FsspecFiles(NetworkFiles):
         name: str = self._store._strip_protocol(url)
         return name
 
+    def real_path(self, path: str) -> str:
+        return re.sub("^s3a:", "s3:", path)
+
     @staticmethod
     def _describe(url: str, info: Mapping[str, Any]) -> Entry:
         modified = _first(info, "LastModified", "mtime", "last_modified", "created")

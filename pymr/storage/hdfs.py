@@ -1,6 +1,7 @@
 """HDFS, through hdfs-native: no JVM."""
 
 import errno
+import functools
 import os
 import posixpath
 import re
@@ -62,6 +63,10 @@ def _namenodes(root: str, properties: Mapping[str, str]) -> list[str]:
     return [each if re.search(r":\d+$", each) else f"{each}:{DEFAULT_PORT}" for each in addresses]
 
 
+def _inner(url: str) -> str:
+    return posixpath.normpath("/" + split_url(url)[1].lstrip("/"))
+
+
 class Hdfs(NetworkFiles):
     scheme = "HDFS"
     renames = True
@@ -76,15 +81,20 @@ class Hdfs(NetworkFiles):
         self._namenodes = [] if "viewfs:" in self.root else _namenodes(self.root, properties)
         self._has_answered = False
         url = f"hdfs://{self._namenodes[0]}" if len(self._namenodes) == 1 else self.root
-        # The client tries each NameNode and gives up, since it would wait minutes for a dead one.
-        brief = {
-            "dfs.client.failover.max.attempts": str(max(len(self._namenodes), 2)),
-            "dfs.client.failover.sleep.base.millis": "1",
-            "dfs.client.failover.sleep.max.millis": "1",
-        }
-        self._client = self.once(
-            root, lambda: self._native.Client(url, {**properties, **brief}, os.devnull)
-        )
+        self._wait = float(properties.get(FAILOVER_WAIT, 60))
+
+        def client(tries: int, pause_millis: int) -> Any:
+            retries = {
+                "dfs.client.failover.max.attempts": str(tries * max(len(self._namenodes), 2)),
+                "dfs.client.failover.sleep.base.millis": str(pause_millis),
+                "dfs.client.failover.sleep.max.millis": str(pause_millis),
+            }
+            conf = {**properties, **retries}
+            return self.once(root, lambda: self._native.Client(url, conf, os.devnull))
+
+        # Retries are ours, except in the middle of a file, where only the library can go on.
+        self._client = client(1, 1)
+        self._writer = functools.cache(lambda: client(1 + int(self._wait), 500))
 
     def diagnose(self, error: Exception) -> tuple[int, str]:
         text = str(error)
@@ -104,13 +114,13 @@ class Hdfs(NetworkFiles):
 
     def patience(self) -> float:
         # Where nothing has ever listened, the address is wrong, and no failover will mend that.
-        return float(self._properties.get(FAILOVER_WAIT, 60)) if self._has_answered else 0
+        return self._wait if self._has_answered else 0
 
     def _name(self, url: str) -> str:
         """The path inside HDFS, once a NameNode is known to be there."""
         if not self._has_answered:
             self._reach_namenode()
-        return posixpath.normpath("/" + split_url(url)[1].lstrip("/"))
+        return _inner(url)
 
     def _reach_namenode(self) -> None:
         failures = []
@@ -124,6 +134,9 @@ class Hdfs(NetworkFiles):
         if failures and len(failures) == len(self._namenodes):
             raise OSError(errno.ECONNREFUSED, f"cannot reach a NameNode at {', '.join(failures)}")
         self._has_answered = True
+
+    def real_path(self, path: str) -> str:
+        return self.root + _inner(path)
 
     @staticmethod
     def _describe(url: str, status: Any) -> Entry:
@@ -155,7 +168,7 @@ class Hdfs(NetworkFiles):
         options = self._native.WriteOptions(overwrite=True, permission=self._masked(0o666))
         if replication := self._properties.get("dfs.replication"):
             options.replication = int(replication)
-        stream = self.retried(path, lambda: self._client.create(self._name(path), options))
+        stream = self.retried(path, lambda: self._writer().create(self._name(path), options))
         upload = Upload(self, path, stream, lambda: self._client.delete(self._name(path)))
         return cast(BinaryIO, upload)
 

@@ -27,6 +27,9 @@ class LocalFiles(FileSystem):
         except (FileNotFoundError, NotADirectoryError):
             return None
 
+    def real_path(self, path: str) -> str:
+        return os.path.realpath(path)
+
     def children(self, path: str) -> list[Entry]:
         with os.scandir(path) as found:
             # A hidden link may dangle, as an editor's lock does, without spoiling the listing.
