@@ -8,11 +8,16 @@ import stat
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import click
 
 from pymr.storage import Entry, filesystem, is_url, shown
+from pymr.storage.hadoop_conf import CONF_DIR, user_name
+from pymr.storage.hdfs import Hdfs
+from pymr.storage.network import name_of, split_url
+from pymr.storage.transfer import blocks, write_whole
 
 Conf = Mapping[str, str]
 _OTHER_NAMES = {"copyFromLocal": "put", "copyToLocal": "get"}
@@ -50,8 +55,6 @@ def fs(context: click.Context, properties: tuple[str, ...], conf_dir: str | None
     A remote path with no scheme is on the default HDFS, and may be a glob. Commands may be spelled
     as for `hdfs dfs`: pymr fs -put words.txt /input
     """
-    from pymr.storage.hadoop_conf import CONF_DIR
-
     if not all("=" in each for each in properties):
         raise click.BadParameter("the form is NAME=VALUE", param_hint="-D")
     context.obj = dict(each.split("=", 1) for each in properties)
@@ -64,17 +67,11 @@ def _failure(code: int, path: str, advice: str = "") -> OSError:
 
 
 def _url(path: str) -> str:
-    from pymr.storage.hadoop_conf import user_name
-
     if not path:
         raise click.UsageError("a path is empty")
     if is_url(path):
         return path
     return f"hdfs://{path}" if path.startswith("/") else f"hdfs:///user/{user_name()}/{path}"
-
-
-def _name(path: str) -> str:
-    return path.rstrip("/").rpartition("/")[2]
 
 
 def _inside(folder: str, name: str) -> str:
@@ -109,8 +106,6 @@ def _find(patterns: Iterable[str], conf: Conf, required: bool = True) -> list[En
 
 
 def _line(entry: Entry, conf: Conf) -> str:
-    from pymr.storage.hdfs import Hdfs
-
     files = filesystem(entry.path, conf)
     kind = "d" if entry.is_folder else "-"
     if isinstance(files, Hdfs):
@@ -118,7 +113,8 @@ def _line(entry: Entry, conf: Conf) -> str:
         mode = stat.filemode(status.permission)[1:]
         kind += f"{mode} {status.replication or '-':>3} {status.owner:<8} {status.group:<10}"
     when = time.strftime("%Y-%m-%d %H:%M", time.localtime(entry.modified))
-    path = shown(entry.path).replace("hdfs:///", "/", 1)
+    root, path = split_url(entry.path)
+    path = path if root == "hdfs://" else shown(root) + path
     return f"{kind} {entry.size:>12} {when if entry.modified else '':16} {path}"
 
 
@@ -177,10 +173,6 @@ def _check_target(path: str, conf: Conf, force: bool) -> None:
 
 def _copy(sources: list[Entry], target: str, conf: Conf, force: bool) -> None:
     """Copy into `target` if it is a folder, else to that name. Any clash is found beforehand."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    from pymr.storage.transfer import write_whole
-
     destination = filesystem(target, conf)
     existing = destination.entry(target)
     into = existing.is_folder if existing else target.endswith("/") or len(sources) > 1
@@ -197,7 +189,7 @@ def _copy(sources: list[Entry], target: str, conf: Conf, force: bool) -> None:
         if entry.is_folder:
             folders.append(path)
             for child in filesystem(entry.path, conf).children(entry.path):
-                plan(child, _inside(path, _name(child.path)))
+                plan(child, _inside(path, name_of(child.path)))
         elif files.setdefault(path, entry.path) != entry.path:
             raise _failure(errno.EEXIST, path, " (two sources have this name)")
         else:
@@ -208,7 +200,7 @@ def _copy(sources: list[Entry], target: str, conf: Conf, force: bool) -> None:
             write_whole(destination, path, stream)
 
     for entry in sources:
-        name = _name(entry.path if is_url(entry.path) else os.path.abspath(entry.path))
+        name = name_of(entry.path if is_url(entry.path) else os.path.abspath(entry.path))
         plan(entry, _inside(target, name) if into else target)
     for folder in folders:
         destination.make_folder(folder)
@@ -225,8 +217,6 @@ def _copy(sources: list[Entry], target: str, conf: Conf, force: bool) -> None:
 @click.pass_obj
 def put(conf: Conf, force: bool, sources: tuple[str, ...], target: str) -> None:
     """Upload local files and folders, or standard input (-)."""
-    from pymr.storage.transfer import write_whole
-
     target = _url(target)
     if sources == ("-",):
         _check_target(target, conf, force)
@@ -251,8 +241,6 @@ def get(conf: Conf, force: bool, paths: tuple[str, ...]) -> None:
 @click.pass_obj
 def cat(conf: Conf, paths: tuple[str, ...]) -> None:
     """Print files."""
-    from pymr.storage.transfer import blocks
-
     for entry in _find(map(_url, paths), conf):
         with filesystem(entry.path, conf).open(entry.path) as stream:
             sys.stdout.buffer.writelines(blocks(stream))
@@ -267,9 +255,6 @@ def cat(conf: Conf, paths: tuple[str, ...]) -> None:
 @click.pass_obj
 def rm(conf: Conf, recursive: bool, force: bool, skip_trash: bool, paths: tuple[str, ...]) -> None:
     """Remove files. Where HDFS keeps a trash, they go there."""
-    from pymr.storage.hdfs import Hdfs
-    from pymr.storage.network import split_url
-
     entries = _find(map(_url, paths), conf, required=not force)
     for entry in entries:
         if entry.is_folder and not recursive:

@@ -7,10 +7,12 @@ import linecache
 import os
 import sys
 from collections.abc import Iterator
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import ModuleSpec
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
+from pymr.formats import Parquet
+from pymr.packing.modules import locate
 from pymr.tasks.pickling import pickler_class
 
 
@@ -46,6 +48,8 @@ def _named_by(program: object, lines: dict[str, list[str]]) -> set[str]:
         def persistent_id(self, thing: object) -> None:
             if isinstance(thing, ModuleType):
                 found.add(thing.__name__)
+            elif isinstance(thing, Parquet):
+                found.add("pyarrow.parquet")
             elif isinstance(thing, CodeType):
                 lines[thing.co_filename] = linecache.getlines(thing.co_filename)
             elif isinstance(thing, FunctionType):
@@ -57,17 +61,6 @@ def _named_by(program: object, lines: dict[str, list[str]]) -> set[str]:
     finder.tokens = {}
     finder.dump(program)
     return found
-
-
-def _find(name: str) -> ModuleSpec | None:
-    """Unlike `importlib.util.find_spec`, this imports no parent package."""
-    if spec := getattr(sys.modules.get(name), "__spec__", None):
-        return spec  # type: ignore[no-any-return]
-    if "." not in name:
-        return None if name in sys.modules else importlib.util.find_spec(name)
-    parent = _find(name.rpartition(".")[0])
-    folders = parent and parent.submodule_search_locations
-    return PathFinder.find_spec(name, list(folders)) if folders else None
 
 
 def _is_users(spec: ModuleSpec) -> bool:
@@ -84,7 +77,7 @@ def needs_of(program: object) -> Needs:
     while waiting := waiting - seen:
         seen.add(name := waiting.pop())
         waiting.add(name.rpartition(".")[0])
-        if not (spec := _find(name)):
+        if not (spec := locate(name)):
             continue
         if not _is_users(spec):
             needs.libraries.add(name)

@@ -25,6 +25,7 @@ from pymr.storage.output import SUCCESS
 from pymr.tasks.messages import Failure
 
 _KILL_SECONDS = 30
+_SECONDS_TO_START = 60
 
 
 class Site(NamedTuple):
@@ -101,10 +102,14 @@ class HadoopJob:
             await _pause(started)
 
     async def _watch(self, application_id: str, progress: Progress) -> None:
-        started = time.monotonic()
+        started, has_explained = time.monotonic(), False
         while True:
             application = await in_thread(partial(self._manager.application, application_id))
             await in_thread(partial(self._check, application))
+            is_late = time.monotonic() - started > _SECONDS_TO_START
+            if application.state == "ACCEPTED" and is_late and not has_explained:
+                log.warning("%s is waiting: %s", application_id, application.diagnostics)
+                has_explained = True
             names = await in_thread(partial(self._names, self._output))
             reports = [name for name in names if name.endswith(".report")]
             maps = sum(name.startswith("map") for name in reports)

@@ -1,10 +1,9 @@
 """What the containers of one Hadoop job are told, and what they answer."""
 
-import platform
 from collections.abc import Sequence
-from importlib import metadata
 from typing import NamedTuple
 
+from pymr.packing.label import Label
 from pymr.tasks.messages import AnchorTask, MapTask, Outcome, ReduceTask
 
 #: The names of a job's files in a container's working folder.
@@ -13,11 +12,9 @@ PLAN, PROGRAM, MODULES = "plan", "program", "modules.zip"
 LINES = "lines.json"
 
 
-def versions() -> str:
+def versions(label: Label | None = None) -> str:
     """What both sides must share, as the job travels as bytecode."""
-    major, minor, _ = platform.python_version_tuple()
-    python = f"{platform.python_implementation()} {major}.{minor}"
-    return f"pymr {metadata.version('pymr-engine')} on {python}"
+    return str((label or Label.here())._replace(platform="", libc=""))
 
 
 class ForwardTask(NamedTuple):

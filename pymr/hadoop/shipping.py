@@ -10,9 +10,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from pymr.errors import UsageError
+from pymr.frozen import IS_PACK
 from pymr.hadoop.imports import needs_of
 from pymr.hadoop.plan import LINES, MODULES, PROGRAM, versions
 from pymr.hadoop.staging import Staging
+from pymr.packing import EXECUTABLE, Label, pack_for, read_label
 from pymr.storage import hadoop_conf
 from pymr.tasks.program import Program
 
@@ -24,7 +26,12 @@ TASK_SCRIPT = """\
 export HADOOP_USER_NAME={user} PYTHONHASHSEED=0 TMPDIR="$PWD/tmp"
 mkdir -p "$TMPDIR"
 log="$TMPDIR/$mapreduce_task_attempt_id"
-{command} "$1" {versions} "$log" 3>&2 2>"$log"
+platform={platform}
+if [ -z "$platform" ] || [ "$platform" = "$(uname -sm)" ]; then
+    {command} "$1" {versions} "$log" 3>&2 2>"$log"
+else
+    echo "the pack is for $platform, and the node is $(uname -sm)" >"$log"; false
+fi
 status=$?
 if [ -s "$log" ] && [ $status -ne 137 ] && [ $status -ne 143 ]; then
     cat "$log" >&2
@@ -43,14 +50,11 @@ class Shipment(NamedTuple):
     archives: list[str]
 
 
-def check_pack(path: str) -> None:
-    try:
-        with open(path, "rb") as stream:
-            is_linux = stream.read(4) == b"\x7fELF"
-    except OSError as error:
-        raise UsageError(f"cannot read the pack {path}: {error.strerror}") from None
-    if not is_linux:
-        raise UsageError(f"{path} is not a pack made on Linux, which the nodes run. {_USE_PYTHON}")
+def _check(label: Label) -> None:
+    if not label.platform.startswith("Linux"):
+        raise UsageError(f"a pack made on {label.platform} cannot run on Linux. {_USE_PYTHON}")
+    if versions(label) != versions():
+        raise UsageError(f"the job needs {versions()}, and the pack has {versions(label)}")
 
 
 def _zipped(sources: dict[str, bytes]) -> bytes:
@@ -71,18 +75,23 @@ def ship(
     """`libraries` are modules that the nodes need beside the ones that the program imports."""
     needs = needs_of(program)
     shipment = Shipment([], [])
+    platform = ""
     if python:
         command = [python, "-P", "-m", _NODE]
-    elif pack or getattr(sys, "frozen", False):
-        check_pack(pack := pack or sys.executable)
-        shipment.files.append(staging.upload("pack", pack))
-        command = ["./pack", "--pymr-module", _NODE]
-    elif sys.platform == "linux":
-        raise NotImplementedError
     else:
-        raise UsageError(f"a pack made on {sys.platform} cannot run on the nodes. {_USE_PYTHON}")
+        pack = pack or (sys.executable if IS_PACK else None)
+        _check(label := read_label(pack) if pack else Label.here())
+        if pack:
+            shipment.files.append(staging.upload(executable := "pack", pack))
+        else:
+            # YARN unpacks an archive once for each node, where one file would be for each task.
+            archive = pack_for({*needs.libraries, *libraries})
+            shipment.archives.append(staging.upload("pack.tar.gz", archive))
+            executable = f"pack.tar.gz/{EXECUTABLE}"
+        command, platform = [f"./{executable}", "--pymr-module", _NODE], label.platform
     script = TASK_SCRIPT.format(
         user=shlex.quote(hadoop_conf.user_name()),
+        platform=shlex.quote(platform),
         command=shlex.join(command),
         versions=shlex.quote(versions()),
     )

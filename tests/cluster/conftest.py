@@ -7,11 +7,13 @@ import pymr
 from pymr.storage import filesystem
 from tests.cluster.cluster import Cluster
 from tests.cluster.settings import NAMESERVICE
+from tests.remote import seaweed
 from tests.remote.contract import names
 
 
 @pytest.fixture(scope="session")
 def cluster():
+    seaweed.weed()  # It may have to be fetched, and the cluster's network leads nowhere.
     with Cluster().running() as running:
         yield running
 

@@ -69,6 +69,7 @@ def site_files(home: Path) -> dict[str, dict[str, object]]:
             ),
             "dfs.namenode.shared.edits.dir": "file://${hadoop.tmp.dir}/edits",
             "dfs.namenode.safemode.extension": 0,
+            "dfs.namenode.safemode.threshold-pct": 0,
             "dfs.replication": 1,
             "dfs.namenode.file.close.num-committed-allowed": 1,
             "dfs.heartbeat.interval": 1,

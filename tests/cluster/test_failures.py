@@ -9,6 +9,7 @@ import pytest
 
 import pymr
 from pymr.hadoop import shipping
+from pymr.packing import Label
 from tests.cluster.jobs import count
 from tests.remote.contract import get, names, put
 
@@ -201,10 +202,15 @@ class TestPromptErrors:
         with pytest.raises(pymr.ClusterError, match=rf"needs .* 3\.99, and the node has .* {here}"):
             pymr.run_sync(count, ITEMS, cluster=yarn)
 
-    def test_a_pack_for_another_platform(self, cluster, tmp_path):
-        (tmp_path / "mac").write_bytes(b"\xcf\xfa\xed\xfe" + bytes(99))
-        with pytest.raises(pymr.UsageError, match=r"not a pack made on Linux.*python="):
-            pymr.run_sync(count, ITEMS, cluster=pymr.Yarn(pack=tmp_path / "mac"))
-        (tmp_path / "other").write_bytes(b"\x7fELF" + bytes(99))
-        with pytest.raises(pymr.ClusterError, match="Exec format error"):
-            pymr.run_sync(count, ITEMS, cluster=pymr.Yarn(pack=tmp_path / "other"))
+    @pytest.mark.parametrize(
+        ("change", "error", "cause"),
+        [
+            ({"platform": "Darwin arm64"}, pymr.UsageError, "made on Darwin arm64.*python="),
+            ({"python": "CPython 3.99"}, pymr.UsageError, r"the pack has .* 3\.99"),
+            ({"platform": "Linux s390x"}, pymr.ClusterError, "for Linux s390x, and the node is"),
+        ],
+    )
+    def test_a_pack_that_does_not_fit(self, cluster, tmp_path, change, error, cause):
+        (tmp_path / "pack").write_text(f"\0{Label.here()._replace(**change).as_mark()}\0")
+        with pytest.raises(error, match=cause):
+            pymr.run_sync(count, ITEMS, cluster=pymr.Yarn(pack=tmp_path / "pack"))

@@ -2,7 +2,9 @@
 
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 
 import pymr
@@ -55,6 +57,23 @@ def test_a_local_job_reads_through_a_failover(cluster, folder):
     assert "Failed map tasks" not in result.counters["Job Counters"]
     expected = "".join(f"{number:02}\t1\n" for number in range(20)) + "all\t20\n"
     assert get(f"{folder}/out/part-r-00000").decode() == expected
+
+
+def test_a_file_is_written_through_a_failover(cluster, folder):
+    with ThreadPoolExecutor() as pool, filesystem(folder, {}).create(f"{folder}/file") as stream:
+        stream.write(b"before ")
+        active = cluster.processes(f"-Ddaemon={cluster.active_namenode()}")
+        failover = pool.submit(cluster.fail_over)
+        psutil.wait_procs(active)
+        stream.write(b"and after")
+    failover.result()
+    assert get(f"{folder}/file") == b"before and after"
+
+
+def test_an_input_and_an_output_overlap_however_they_are_spelled(folder):
+    put(f"{folder}/in/file", b"a")
+    with pytest.raises(pymr.UsageError, match="overlap"):
+        pymr.run_sync(count_words(), f"{folder}/in", folder.replace("pymr", "") + "//in/out")
 
 
 def test_a_denied_input_or_output_is_named(folder, monkeypatch):

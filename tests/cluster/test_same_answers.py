@@ -11,6 +11,8 @@ import pytest
 import pymr
 from pymr.storage import filesystem
 from tests.cluster import jobs
+from tests.remote import seaweed
+from tests.remote.commands import command
 from tests.remote.contract import ODD_NAME, get, names, put
 
 #: The others depend on how the work was cut.
@@ -85,7 +87,10 @@ def table(*rows):
     return stream.getvalue().encode()
 
 
-def test_a_join_of_csv_files_with_sorted_values(folder, yarn):
+@pytest.mark.parametrize("large", [False, True])
+def test_a_join_of_csv_files_with_sorted_values(folder, yarn, monkeypatch, large):
+    for module in ["engine.planning", "hadoop.stage"] if large else []:
+        monkeypatch.setattr(f"pymr.{module}.ANCHOR_STEP", 10_000)  # So rows are found beforehand.
     rng = random.Random(6)
     orders = [(rng.randrange(50), rng.randrange(99) / 4, f'a,"{n}"\nb') for n in range(3000)]
     users = table(("id", "name"), *((n, f"用户{n}") for n in range(50)))
@@ -93,6 +98,36 @@ def test_a_join_of_csv_files_with_sorted_values(folder, yarn):
     put(f"{folder}/orders.csv", table(("user", "amount", "note"), *orders))
     inputs = {"orders": f"{folder}/orders.csv", "users": f"{folder}/users.csv.gz"}
     compare(jobs.join, inputs, folder, yarn)
+
+
+@pytest.mark.timeout(900)
+def test_a_pack_that_is_made_holds_the_libraries_that_the_job_needs(text, folder):
+    def words(_, line):
+        import psutil
+
+        return [(word, int(psutil.pid_exists(1))) for word in line.split()]
+
+    job = pymr.Job(mapper=words, reducer=pymr.sum, output_format=pymr.formats.Parquet())
+    compare(job, text, folder, pymr.Yarn(), split_size=None)
+
+
+def test_tasks_read_and_write_s3_themselves(yarn, tmp_path, monkeypatch):
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    with seaweed.Seaweed(seaweed.weed(), tmp_path) as server:
+        given = {
+            "fs.s3a.endpoint": f"http://127.0.0.1:{server.port}",
+            "fs.s3a.endpoint.region": "us-east-1",
+            "fs.s3a.access.key": seaweed.KEY,
+            "fs.s3a.secret.key": seaweed.SECRET,
+            "mapreduce.map.env.AWS_EC2_METADATA_DISABLED": "true",
+            "mapreduce.reduce.env.AWS_EC2_METADATA_DISABLED": "true",
+        }
+        flags = [f"-D{name}={value}" for name, value in given.items()]
+        server.client().mkdir("data")
+        command("fs", *flags, "-put", "-", "s3://data/in", input=b"b a b\n")
+        flags_of_run = [*flags, "--cluster", "yarn", "--python", yarn.python]
+        command("run", "wordcount", "s3://data/in", "-o", "s3://data/out", *flags_of_run)
+        assert command("fs", *flags, "-cat", "s3://data/out/*").stdout == b"a\t1\nb\t2\n"
 
 
 def test_many_runs_and_segments_of_many_chunks(folder, yarn):
