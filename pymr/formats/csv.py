@@ -18,12 +18,20 @@ from pymr.limits import MAX_RECORD
 _DELIMITERS = ",;\t"
 _SAMPLE_ROWS = 20
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?')
-_TITLE = "If a title stands above the header, pass over its rows with Csv(skip=N)"
+_TITLE = "If a title stands above the header, pass over its lines with Csv(skip=N)"
 
 
-def _splitter(delimiter: str, spaced: bool = False) -> Callable[[str], list[str]]:
+def _splitter(
+    delimiter: str, spaced: bool = False, quoted: bool = True
+) -> Callable[[str], list[str]]:
     csv.field_size_limit(MAX_RECORD)
-    dialect = csv.reader((), delimiter=delimiter, skipinitialspace=spaced, strict=True).dialect
+    dialect = csv.reader(
+        (),
+        delimiter=delimiter,
+        quotechar='"' if quoted else None,
+        skipinitialspace=spaced,
+        strict=True,
+    ).dialect
 
     def split(row: str) -> list[str]:
         try:
@@ -31,7 +39,8 @@ def _splitter(delimiter: str, spaced: bool = False) -> Callable[[str], list[str]
         except csv.Error as error:
             raise DataError(
                 f"a quote is out of place or never closed ({error}): a quote inside a quoted "
-                "cell must be doubled. max_bad_records= skips such rows"
+                "cell must be doubled. If quotes mean nothing in this file, use Csv(quoted=False); "
+                "max_bad_records= skips such rows"
             ) from None
 
     return split
@@ -48,10 +57,9 @@ def _is_empty(row: str, delimiter: str | None = None) -> bool:
     return not row.translate(dict.fromkeys(map(ord, f'{delimiter or _DELIMITERS}"'))).strip()
 
 
-def _is_spaced(header: str, delimiter: str) -> bool:
+def _is_spaced(heading: list[str]) -> bool:
     """Whether the file is typed as `a, b, c`, where the spaces belong to no cell."""
-    later = _splitter(delimiter)(header)[1:]
-    return any(later) and all(cell.startswith(" ") for cell in later if cell)
+    return any(heading[1:]) and all(cell.startswith(" ") for cell in heading[1:] if cell)
 
 
 def _find_delimiter(first: str, sample: Callable[[], list[str]]) -> str:
@@ -121,8 +129,8 @@ def _as_list(parse: Callable[[str], Any], row: str) -> Any:
 class Csv(LineFormat, AnchoredFormat):
     """Reads (byte offset, dict of strings by header).
 
-    `skip` passes over rows above the header. For a file with no header, `header` is a list of
-    names, or False to get each row as a list.
+    `skip` passes over lines above the header. For a file with no header, `header` is a list of
+    names, or False to get each row as a list. Unless `quoted`, a quote is like any character.
     """
 
     delimiter: str | None = None
@@ -130,6 +138,7 @@ class Csv(LineFormat, AnchoredFormat):
     encoding: str = "utf-8"
     header: bool | Sequence[str] = True
     skip: int = 0
+    quoted: bool = True
 
     def __post_init__(self) -> None:
         canonical(self.encoding)
@@ -137,22 +146,24 @@ class Csv(LineFormat, AnchoredFormat):
         if mark is not None and (not isinstance(mark, str) or len(mark) != 1 or mark in '"\r\n'):
             raise UsageError(f"delimiter={mark!r} must be one character, such as ';'")
         if type(self.skip) is not int or self.skip < 0:
-            raise UsageError(f"skip={self.skip!r} must be a number of rows")
+            raise UsageError(f"skip={self.skip!r} must be a number of lines")
         if not isinstance(self.header, bool):
             names = self.header
             if not isinstance(names, list | tuple) or not 0 < len(set(names)) == len(names):
                 raise UsageError("header must be True, False or a list of distinct column names")
             object.__setattr__(self, "header", tuple(names))
 
-    def _delimiter_bytes(self, delimiters: str) -> bytes:
+    def _delimiter_bytes(self, delimiters: str) -> bytes | None:
+        if not self.quoted:
+            return None
         encoding = canonical(self.encoding) if self.splittable else "utf-8"
         return bytes(delimiter.encode(encoding)[-1] for delimiter in delimiters)
 
     def _top(self, source: Source) -> tuple[Lines, str | None, str | None]:
         """The file's rows past its first, that first row, and the delimiter if it is stated."""
         lines, delimiter = self.open_lines(source), self.delimiter
+        lines.skip(self.skip)  # As plain lines, so that a stray quote there swallows no rows.
         lines.delimiters = self._delimiter_bytes(delimiter or _DELIMITERS)
-        lines.skip(self.skip)
         while (first := lines.take()) is not None:
             if hint := _EXCEL_HINT.fullmatch(first):
                 delimiter = delimiter or hint[1]
@@ -177,8 +188,9 @@ class Csv(LineFormat, AnchoredFormat):
         if first is None:
             return lines
         delimiter = delimiter or _find_delimiter(first, partial(self._sample, source))
-        lines.spaced = spaced = self.header is True and _is_spaced(first, delimiter)
-        split = _splitter(delimiter, spaced)
+        splitter = partial(_splitter, delimiter, quoted=self.quoted)
+        lines.spaced = spaced = self.header is True and _is_spaced(splitter()(first))
+        split = splitter(spaced)
         heading = split(first)
         names: list[Any]
         if self.header is True:
