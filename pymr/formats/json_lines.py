@@ -62,6 +62,8 @@ def _parse_leniently(line: str) -> Any:
             f"{line!r:.60} is not JSON ({error.msg}, column {error.colno}). JsonLines needs one "
             "whole value on each line; max_bad_records= skips lines that are not"
         ) from None
+    except ValueError as error:  # An integer with more digits than Python parses.
+        raise DataError(str(error)) from None
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """What the formats made of lines share: encodings, and finding a split's first line."""
 
 import codecs
-from collections.abc import Sequence
+import io
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -16,7 +17,8 @@ _FURTHEST_COUNTED = 4 << 30
 # A tar of text files is valid text, so its headers would pass for lines.
 _PACKED = (
     *(f".tar.{compression}" for compression in COMPRESSIONS),
-    *(".tar", ".tgz", ".zip", ".7z", ".xlsx", ".ods", ".snappy", ".lz4", ".lzo"),
+    *(".tar", ".tgz", ".zip", ".7z", ".snappy", ".lz4", ".lzo"),
+    *(".xlsx", ".ods", ".parquet", ".orc", ".avro"),
 )
 # A lone surrogate is not valid UTF-8, so the error surfaces on the line that holds the bad bytes.
 codecs.register_error("pymr.mark", lambda error: ("\udcff", error.end))
@@ -43,6 +45,16 @@ def _cuts_as_ascii(encoding: str) -> bool:
     return not stateful and '\r\n",'.encode(canonical(encoding)) == b'\r\n",'
 
 
+def _as_utf8(stream: io.RawIOBase, encoding: str) -> Iterator[bytes]:
+    try:
+        for text in codecs.iterdecode(chunks_of(stream), encoding, "pymr.mark"):
+            yield text.encode("utf-8", "surrogatepass")
+    except UnicodeError as error:  # Bad bytes are marked, so what is wrong is a missing BOM.
+        raise DataError(
+            f"{error}. Check encoding=, or name the byte order, as in 'utf-16-le'"
+        ) from None
+
+
 class LineFormat(InputFormat):
     keyed_by_position = True
     encoding: str | None
@@ -55,13 +67,12 @@ class LineFormat(InputFormat):
         """The file's lines, from its start. With `as_bytes`, they are not decoded."""
         if source.path.lower().endswith(_PACKED):
             raise DataError(
-                "this kind of file does not hold plain lines: unpack or export it first. "
-                f"pymr decompresses only single files in .{', .'.join(COMPRESSIONS)}"
+                "this kind of file does not hold plain lines: unpack or export it, or give the job "
+                f"another input_format. pymr decompresses only {', '.join(COMPRESSIONS)}"
             )
         stream, encoding = source.open_raw(), self.encoding and canonical(self.encoding)
         if encoding and not _cuts_as_ascii(encoding):
-            text = codecs.iterdecode(chunks_of(stream), encoding, "pymr.mark")
-            stream = ChunkStream(piece.encode("utf-8", "surrogatepass") for piece in text)
+            stream = ChunkStream(_as_utf8(stream, encoding))
             encode = codecs.getincrementalencoder(encoding)("replace").encode
             options["measure"] = lambda line: len(encode(line.decode(errors="replace")))
             encoding = "utf-8"

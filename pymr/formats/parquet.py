@@ -60,7 +60,7 @@ def _columns(pairs: list[Pair]) -> dict[str, list[Any]]:
 
 
 def _kind(cls: type) -> str:
-    if issubclass(cls, Number) and cls is not bool:
+    if cls is not bool and issubclass(cls, Number):
         return "number"
     if issubclass(cls, list | tuple | set | frozenset):
         return "list"
@@ -123,7 +123,7 @@ class Parquet(InputFormat, OutputFormat):
     def read(self, source: Source) -> Iterable[Pair]:
         try:
             yield from self._rows(source)
-        except (require("pyarrow", "parquet").ArrowException, OSError) as error:
+        except (require("pyarrow", "parquet").ArrowException, OSError, ValueError) as error:
             if isinstance(error, ConnectionError | TimeoutError):  # Worth another attempt.
                 raise
             raise DataError(f"it cannot be read as Parquet: {error}") from None

@@ -2,6 +2,7 @@ import bz2
 import gzip
 import lzma
 import sys
+import zlib
 from dataclasses import dataclass
 
 import pytest
@@ -14,7 +15,18 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-MODULES = {"gz": gzip, "bz2": bz2, "xz": lzma, "zst": zstd}
+
+class Deflate:
+    compress = zlib.compress
+
+    @staticmethod
+    def decompress(data):
+        """Every member, where zlib.decompress stops after the first."""
+        member = zlib.decompressobj()
+        return data and member.decompress(data) + Deflate.decompress(member.unused_data)
+
+
+MODULES = {"gz": gzip, "bz2": bz2, "xz": lzma, "zst": zstd, "deflate": Deflate}
 
 
 def failure(action, *arguments, **options):

@@ -39,6 +39,13 @@ def test_a_line_that_is_not_json_is_refused_or_skipped_on_request(saved, values,
     assert values(path, JsonLines(), max_bad_records=1) == [1, 3]
 
 
+@pytest.mark.parametrize(
+    ("line", "cause"), [("1" * 5000, "digits"), ("[" * 100_000, "recursion")], ids=["long", "deep"]
+)
+def test_json_past_pythons_limits_is_refused(saved, values, line, cause):
+    assert cause in failure(values, saved(line), JsonLines())
+
+
 @dataclass
 class Point:
     x: int

@@ -90,6 +90,10 @@ def test_a_damaged_file_fails_with_its_name(part, saved, values):
         assert "table.parquet" in message and "cannot be read as Parquet" in message
 
 
+def test_parquet_is_not_read_as_lines(part, values):
+    assert "input_format" in failure(values, part([("a", 1)]))
+
+
 def test_a_failing_mapper_names_the_row(part, run):
     job = pymr.Job(mapper=lambda n, row: [(1 // row["value"], 1)], input_format=Parquet())
     with pytest.raises(pymr.JobFailed, match="row 7\n"):

@@ -121,6 +121,12 @@ def test_utf16_read_as_utf8_names_the_setting(saved, values, input_format):
     assert "line 1" in message and "encoding='utf-16'" in message
 
 
+def test_utf16_with_no_bom_needs_its_byte_order(saved, values):
+    path = saved("a\n".encode("utf-16-le"))
+    assert "'utf-16-le'" in failure(values, path, Text("utf-16"))
+    assert values(path, Text("utf-16-le")) == ["a"]
+
+
 def test_damage_in_utf16_names_its_line(saved, values):
     path = saved("a\nb".encode("utf-16") + b"\x00\xd8" + "c\n".encode("utf-16-le"))
     message = failure(values, path, Text("utf-16"))
