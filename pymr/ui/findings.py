@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 # Less time than this explains nothing that anyone waited for.
 _NOTICEABLE = 0.5
+# Someone who watches a job stand still wants to know why, however long it has run.
+_LONG_WAIT = 10
 _MANY_VALUES = 1000
 _LARGE_PART = 64 << 10
 _MANY_PARTS = 500
@@ -47,7 +49,8 @@ def _hot_key(
     stage: "StageRecord", attempts: Sequence["AttemptRecord"], now: float
 ) -> Iterator[Finding]:
     seconds, key = max((attempt.slowest_key for attempt in attempts), default=(0, ""))
-    is_slow = seconds > max(_NOTICEABLE, now / 5)
+    is_current = any(each.ended is None and each.slowest_key[1] == key for each in attempts)
+    is_slow = seconds > max(_NOTICEABLE, min(now / 5, _LONG_WAIT) if is_current else now / 5)
     count, heaviest = stage.heavy_keys[0] if stage.heavy_keys else (0, "")
     values, keys = counter(stage, "Reduce input records"), counter(stage, "Reduce input groups")
     usual = (values - count) / max(1, keys - 1)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from pymr.errors import Error, JobFailed
 from pymr.ui.findings import counter, ended, findings, is_reduced, time_shares
-from pymr.ui.units import clipped, counted, duration, size
+from pymr.ui.units import clipped, counted, duration, roughly, size
 
 if TYPE_CHECKING:
     from pymr.engine.tracker import AttemptRecord, Sample, StageRecord, Tracker
@@ -97,7 +97,9 @@ def _time_left(tracker: "Tracker") -> str:
         return ""
     fraction = getattr(tracker.progress(), tracker.phase)
     spent = tracker.current.timings[tracker.phase]
-    return duration(spent * (1 - fraction) / fraction) if spent > 1 and 0.02 < fraction < 1 else ""
+    # At either end the pace says little: the last 1% can be one slow key.
+    left = spent * (1 - fraction) / fraction if spent > 1 and 0.02 < fraction < 0.98 else 0
+    return duration(left) if left >= 1 else ""
 
 
 def _error(tracker: "Tracker") -> State | None:
@@ -137,9 +139,9 @@ def totals(tracker: "Tracker") -> list[tuple[str, str, str]]:
     spills = sum(stage.spills for stage in stages)
     shuffled, peak = sum(map(_shuffled, stages)), max([0, *(s.memory for s in tracker.samples)])
     rows = [
-        ("Input", first.input_bytes, counted(read, "record") if read else ""),
-        ("Shuffle", shuffled, counted(pairs, "pair") if shuffled else ""),
-        ("Output", sum(last.part_sizes), counted(written, "record") if written else ""),
+        ("Input", first.input_bytes, roughly(read, "record") if read else ""),
+        ("Shuffle", shuffled, roughly(pairs, "pair") if shuffled else ""),
+        ("Output", sum(last.part_sizes), roughly(written, "record") if written else ""),
     ]
     shown = [
         (name, size(n) if n or tracker.phase == "done" else "–", note) for name, n, note in rows

@@ -18,6 +18,13 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def roughly(number: int, noun: str) -> str:
+    for unit, letter in ((10**9, "G"), (10**6, "M"), (10**3, "k")):
+        if number >= max(unit, 10_000):
+            return f"{number / unit:.{1 if number < 100 * unit else 0}f}{letter} {noun}s"
+    return counted(number, noun)
+
+
 def clipped(text: str, most: int) -> str:
     """Keeps both ends, since paths and tracebacks say most at theirs."""
     return text if len(text) <= most else f"{text[: most // 2]} … {text[-(most // 2) :]}"
