@@ -7,6 +7,7 @@ import marshal
 import linecache
 import os
 import pickle
+import struct
 import sys
 import weakref
 from collections.abc import Callable
@@ -56,6 +57,8 @@ def pickler_class() -> Any:
                 return self._reduce_code(thing)
             if isinstance(thing, CodeType):  # cloudpickle drops the file's name from tracebacks.
                 return marshal.loads, (marshal.dumps(thing),)
+            if type(thing) is struct.Struct:  # As common a constant as a compiled pattern.
+                return struct.Struct, (thing.format,)
             if not isinstance(thing, type):
                 return super().reducer_override(thing)
             if not self.gathers and thing in self.tokens:
