@@ -44,8 +44,8 @@ cdef class Pulse:
 
 cdef class Span:
     cdef Pulse pulse
-    cdef readonly i64 start
-    cdef readonly i64 end
+    cdef public i64 start
+    cdef public i64 end
     cdef readonly bint stopped
     cdef public bint stoppable
     cdef public bint reports_progress

@@ -79,7 +79,8 @@ cdef class Pulse:
     @property
     def key(self):
         """The start of the encoded key being reduced."""
-        return to_bytes(span(self.vitals.key, min(self.vitals.key_size, <size_t> NOTE_SIZE)))
+        cdef size_t size = self.vitals.key_size
+        return to_bytes(span(self.vitals.key, min(size, <size_t> NOTE_SIZE)))
 
     @property
     def status(self):

@@ -8,7 +8,14 @@ from pymr.formats.base import AnchoredFormat, PlanningFormat
 from pymr.formats.source import Split
 from pymr.limits import MIB
 from pymr.tasks.program import Program
-from pymr.tasks.splits import can_cut_anywhere, cut_every, is_splittable, share, size_of
+from pymr.tasks.splits import (
+    can_cut_anywhere,
+    can_share_compressed,
+    cut_every,
+    is_splittable,
+    share,
+    size_of,
+)
 
 # A smaller share is not worth a task. Spooled pairs are cut finer: each may be a URL to fetch.
 _LEAST_SHARE = 64
@@ -49,13 +56,17 @@ def plan_shares(
         return cut_finely and can_cut_anywhere(program, stage, split)
 
     splits: list[Split] = []
+    size = size_of(files)
     for file in files:
-        if file.size > split_size and is_splittable(program, stage, file) and not can_cut(file):
+        # A compressed file is cut only if it would keep one worker busy after the rest are done.
+        ways = round(file.size * workers / max(1, size))
+        if ways > 1 and cut_finely and can_share_compressed(program, stage, file):
+            splits += cut_every(file, max(_LEAST_SHARE, -(-file.size // ways)))
+        elif file.size > split_size and is_splittable(program, stage, file) and not can_cut(file):
             splits += cut_every(file, split_size)
         else:
             splits.append(file)
 
-    size = size_of(splits)
     least = _LEAST_SHARE_OF_PAIRS if splits[0].holds_pairs else _LEAST_SHARE
     needed = max(-(-size // split_size), -(-len(splits) // _MOST_SPLITS_IN_A_TASK))
     worthwhile = max(1, len(splits), size // least)

@@ -89,7 +89,7 @@ cdef class Lines(Reader):
             self.source.pulse.vitals.position = self.position
             error = record_too_large(self.limit)
             raise DataError(f"{error}. Is a quote left open?") if self.delimiters else error
-        if 2 * buffer.size > buffer.capacity:
+        if 2 * buffer.size > buffer.capacity or self.position and buffer.capacity < CHUNK:
             reserve(buffer, min(2 * buffer.capacity, self.limit + CHUNK))
         elif buffer.capacity > 4 * CHUNK and buffer.size < CHUNK:
             reserve(buffer, 2 * CHUNK)

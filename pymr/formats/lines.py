@@ -81,7 +81,7 @@ class LineFormat(InputFormat):
     def split_lines(self, source: Source, **options: Any) -> Lines:
         """The lines that the split owns."""
         lines = self.open_lines(source, **options)
-        if source.start:
+        if source.start and not source.compression:
             lines.jump(source.start - 1)  # The line that holds this byte is an earlier split's.
         return lines
 

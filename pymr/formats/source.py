@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from pymr._stream import Pulse, Span
@@ -10,12 +10,13 @@ from pymr._values import Codec
 from pymr.errors import StorageError
 from pymr.storage import LOCAL, filesystem, shown
 from pymr.storage.local import describe
-from pymr.storage.streams import ChunkStream, compression_of, decompress
+from pymr.storage.streams import CHUNK, ChunkStream, compression_of, decompress
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
 _ENDLESS = 1 << 62
+_LEAST_STEP = 256
 
 
 class Split(NamedTuple):
@@ -59,8 +60,8 @@ class Surroundings(NamedTuple):
 class _PlannedBytes(io.RawIOBase):
     """A file up to the length it had when the job began."""
 
-    def __init__(self, stream: BinaryIO, split: Split, pulse: Pulse | None) -> None:
-        self._stream, self._split, self._pulse = stream, split, pulse
+    def __init__(self, stream: BinaryIO, split: Split) -> None:
+        self._stream, self._split = stream, split
         self._position = 0
 
     def readable(self) -> bool:
@@ -73,6 +74,9 @@ class _PlannedBytes(io.RawIOBase):
         self._position = offset + (0, self._position, self._split.size)[whence]
         return self._stream.seek(self._position)
 
+    def tell(self) -> int:
+        return self._position
+
     def readinto(self, buffer: "WriteableBuffer") -> int:
         if (left := self._split.size - self._position) <= 0:
             return 0
@@ -80,8 +84,6 @@ class _PlannedBytes(io.RawIOBase):
         if not count and len(memoryview(buffer)):
             raise _changed(self._split)
         self._position += count
-        if self._pulse:
-            self._pulse.advance(count)
         return count
 
 
@@ -94,8 +96,9 @@ class Source(Span):
 
     def __init__(self, split: Split, around: Surroundings, number: int = 0, done: int = 0) -> None:
         self.compression = compression_of(split.path)
-        end = _ENDLESS if self.compression else split.end
-        super().__init__(around.pulse, number, split.start, end, done)
+        super().__init__(around.pulse, number, split.start, split.end, done)
+        if self.compression:  # `_decompressed` learns where they fall.
+            self.start, self.end = split.start and _ENDLESS, _ENDLESS
         self.split, self.around = split, around
         self.record_limit = around.record_limit
         self.reports_progress = not self.compression
@@ -118,10 +121,32 @@ class Source(Span):
             raise _changed(self.split) from None
         except (PermissionError, IsADirectoryError) as error:
             raise StorageError(f"cannot read the input {self.path}: {error.strerror}") from None
-        if not self.compression:
-            return _PlannedBytes(stream, self.split, None)
-        stored = _PlannedBytes(stream, self.split, self.around.pulse)
-        return ChunkStream(decompress(stored, self.compression))
+        stored = _PlannedBytes(stream, self.split)
+        return ChunkStream(self._decompressed(stored)) if self.compression else stored
+
+    def _decompressed(self, stored: _PlannedBytes) -> Iterator[bytes]:
+        """A split of a compressed file owns what comes out while its stored bytes go in.
+
+        Every split of a file takes the same steps from its top, so they agree on those places.
+        """
+        split, produced = self.split, 0
+        step = min(CHUNK, max(_LEAST_STEP, split.size // 64))
+
+        def read() -> bytes:
+            if (position := stored.tell()) >= split.start:
+                self.start = min(self.start, produced)
+                self.around.pulse.advance(step)
+            if position >= split.end != split.size:
+                self.end = min(self.end, produced)
+            data = stored.read(step)
+            while len(data) < step and (more := stored.read(step - len(data))):
+                data += more
+            return data
+
+        assert self.compression
+        for chunk in decompress(read, self.compression):
+            produced += len(chunk)
+            yield chunk
 
     def bad_record(self, position: int, error: Exception) -> None:
         """Report a record that does not parse. This raises unless `max_bad_records` allows it."""

@@ -4,7 +4,7 @@ import errno
 import importlib
 import io
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 from pymr._system import start_writeback
@@ -81,13 +81,13 @@ def _decompressor(compression: str) -> Any:
     return getattr(importlib.import_module(module), name)()
 
 
-def decompress(stream: io.RawIOBase, compression: str) -> Iterator[bytes]:
+def decompress(read: Callable[[], bytes], compression: str) -> Iterator[bytes]:
     """Every member's data. The standard readers drop a damaged later member without a word."""
-    data = stream.read(CHUNK)
+    data = read()
     while True:
         member = _decompressor(compression)
         while not member.eof:
-            starved = member.needs_input and not data and not (data := stream.read(CHUNK))
+            starved = member.needs_input and not data and not (data := read())
             try:
                 chunk = member.decompress(data, CHUNK)
             except Exception as error:
@@ -98,7 +98,7 @@ def decompress(stream: io.RawIOBase, compression: str) -> Iterator[bytes]:
             yield chunk
         data = member.unused_data.lstrip(b"\0")  # Tapes and xz pad with zeros.
         while not data:
-            if not (data := stream.read(CHUNK)):
+            if not (data := read()):
                 return
             data = data.lstrip(b"\0")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from pymr.formats.lines import LineFormat
 from pymr.formats.source import Split
 from pymr.job.filters import Filter
 from pymr.storage.streams import compression_of
@@ -19,10 +20,23 @@ def is_splittable(program: Program, stage: int, split: Split) -> bool:
     return program.format_of(stage, split).splittable and not compression_of(split.path)
 
 
-def can_cut_anywhere(program: Program, stage: int, split: Split) -> bool:
+def _has_stateless_mapper(program: Program, stage: int, split: Split) -> bool:
     """A `Mapper` class has state, so where its splits end must not depend on the machine."""
-    mapper = program.stages[stage].mapper_for(split.input_name)
-    return not isinstance(mapper, type | Filter) and is_splittable(program, stage, split)
+    return not isinstance(program.stages[stage].mapper_for(split.input_name), type | Filter)
+
+
+def can_cut_anywhere(program: Program, stage: int, split: Split) -> bool:
+    return _has_stateless_mapper(program, stage, split) and is_splittable(program, stage, split)
+
+
+def can_share_compressed(program: Program, stage: int, split: Split) -> bool:
+    """Each split decompresses all that lies before it, which only the quick codecs make pay."""
+    return (
+        compression_of(split.path) in ("gz", "zst")
+        and isinstance(input_format := program.format_of(stage, split), LineFormat)
+        and input_format.splittable
+        and _has_stateless_mapper(program, stage, split)
+    )
 
 
 def cut_every(split: Split, size: int) -> Iterator[Split]:
