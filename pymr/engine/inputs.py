@@ -116,12 +116,14 @@ class Listing:
         if files is LOCAL and entry.identity in above:
             raise UsageError(f"the input folder {entry.path} links to a folder that holds it")
         self.folders.append(entry.path)
-        for child in sorted(files.children(entry.path), key=_base_name):
-            if not _base_name(child).startswith(_HIDDEN):
-                if child.size >= 0 and not child.is_folder:
-                    yield child
-                else:
-                    yield from self._walk(files, child, (*above, entry.identity))
+        children = {_base_name(child): child for child in files.children(entry.path)}
+        for name in sorted(children):
+            if name.startswith(_HIDDEN):
+                continue
+            if (child := children[name]).size >= 0 and not child.is_folder:
+                yield child
+            else:
+                yield from self._walk(files, child, (*above, entry.identity))
 
     def _real(self, path: str) -> str:
         return filesystem(path, self._conf).real_path(path)

@@ -99,16 +99,12 @@ class Source(Span):
         super().__init__(around.pulse, number, split.start, split.end, done)
         if self.compression:  # `_decompressed` learns where they fall.
             self.start, self.end = split.start and _ENDLESS, _ENDLESS
-        self.split, self.around = split, around
+        self.split, self.around, self.path = split, around, split.name
         self.record_limit = around.record_limit
         self.reports_progress = not self.compression
         self._files = filesystem(split.path, around.conf)
         self.scheme = self._files.scheme
         self._opened: list[BinaryIO] = []
-
-    @property
-    def path(self) -> str:
-        return self.split.name
 
     def open(self) -> BinaryIO:
         """The whole file's bytes, decompressed. The stream is closed when the split ends."""

@@ -13,7 +13,7 @@ _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 
 
 def is_url(path: str) -> bool:
-    return _URL.match(path) is not None
+    return "://" in path and _URL.match(path) is not None
 
 
 def without_file_scheme(path: str) -> str:

@@ -1,9 +1,7 @@
 """This machine's files."""
 
 import errno
-import glob
 import os
-import shutil
 import stat
 from typing import BinaryIO
 
@@ -39,6 +37,8 @@ class LocalFiles(FileSystem):
             ]
 
     def glob(self, pattern: str) -> list[Entry]:
+        import glob
+
         return [describe(path, os.stat(path)) for path in glob.glob(pattern, recursive=True)]
 
     def open(self, path: str) -> BinaryIO:
@@ -57,6 +57,8 @@ class LocalFiles(FileSystem):
 
     def remove(self, path: str) -> None:
         if os.path.isdir(path) and not os.path.islink(path):
+            import shutil  # Like glob, it would slow the start of every worker.
+
             shutil.rmtree(path)
         else:
             os.unlink(path)

@@ -38,6 +38,7 @@ from pymr.tasks.splits import can_cut_anywhere, size_of
 _LARGEST_SORT = 64 * MIB
 _LARGEST_TABLE = 160 * MIB
 _PROBES = 8
+_MANY_SPLITS = 256
 
 
 def checked_partitioner(job: Job) -> Callable[[Any], int] | None:
@@ -77,15 +78,18 @@ class _Mapping:
     def run(self, context: Context, sink: Sink) -> None:
         attempt, task, pulse = self.attempt, self.task, self.attempt.pulse
         around = attempt.around._replace(on_bad_record=self._skip)
-        pulse.begin(size_of(task.splits))
+        pulse.begin(total := size_of(task.splits))
         done = 0
         for number, split in enumerate(task.splits):
             if number and pulse.pieces_wanted:
                 self.stopped_at = number, split.start, pulse.pieces_wanted
                 break
             source = Source(split, around, number, done)
-            source.stoppable = task.may_cut_splits and can_cut_anywhere(
-                attempt.program, task.stage.number, split
+            # Among many splits, stopping between them shares the work finely enough.
+            source.stoppable = (
+                task.may_cut_splits
+                and _MANY_SPLITS * (split.end - split.start) > total
+                and can_cut_anywhere(attempt.program, task.stage.number, split)
             )
             try:
                 self._map_split(context, source, sink)

@@ -28,12 +28,11 @@ def _cached_again(function: Callable[..., Any], options: dict[str, Any]) -> Any:
     return functools.lru_cache(**options)(function)
 
 
-def _code_from(
-    maker: Callable[..., CodeType], fields: tuple[Any, ...], file: str, source: list[str] | None
-) -> CodeType:
+def _code_from(marshalled: bytes, source: list[str] | None) -> CodeType:
+    code: CodeType = marshal.loads(marshalled)
     if source:  # A notebook's cell, which is on no disk.
-        linecache.cache[file] = (len(source), None, source, file)
-    return maker(*fields).replace(co_filename=file)
+        linecache.cache[code.co_filename] = (len(source), None, source, code.co_filename)
+    return code
 
 
 def _is_importable(thing: Any) -> bool:
@@ -53,10 +52,10 @@ def pickler_class() -> Any:
         def reducer_override(self, thing: Any) -> Any:
             if isinstance(thing, _CachedFunction) and not _is_importable(thing):
                 return _cached_again, (thing.__wrapped__, thing.cache_parameters())
-            if isinstance(thing, CodeType):
-                return self._reduce_code(thing)
             if isinstance(thing, CodeType):  # cloudpickle drops the file's name from tracebacks.
-                return marshal.loads, (marshal.dumps(thing),)
+                file = thing.co_filename
+                source = None if os.path.exists(file) else linecache.getlines(file)
+                return _code_from, (marshal.dumps(thing), source)
             if type(thing) is struct.Struct:  # As common a constant as a compiled pattern.
                 return struct.Struct, (thing.format,)
             if not isinstance(thing, type):
@@ -69,17 +68,11 @@ def pickler_class() -> Any:
             maker, (*arguments, tracking_id, extra), *rest = reduction
             if "__slots__" in vars(thing) and not issubclass(thing, enum.Enum):
                 # cloudpickle would give it a __dict__, and its instances another shape.
-                arguments[-1] = {**arguments[-1], "__slots__": thing.__slots__}
+                arguments[-1] = {**arguments[-1], "__slots__": vars(thing)["__slots__"]}
             if self.gathers:
                 # Without a tracking id, each run gets a class of its own in a shared worker.
                 self.tokens[thing], tracking_id = os.urandom(6).hex(), None
             return maker, (*arguments, tracking_id, extra), *rest
-
-        def _reduce_code(self, code: CodeType) -> Any:
-            """cloudpickle drops the file's name, which tracebacks need."""
-            name = code.co_filename
-            source = None if os.path.exists(name) else linecache.getlines(name)
-            return _code_from, (*self.dispatch_table[CodeType](code), name, source)
 
     return Pickler
 
