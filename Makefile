@@ -3,14 +3,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 NATIVE := setup.py $(shell find pymr -name '*.pyx' -o -name '*.pxd')
 
-.PHONY: run test lint test-cluster test-browser test-sanitized fuzz chaos bench clean
+SLOW := cluster remote browser packaging
+
+.PHONY: run test lint test-cluster test-browser test-packaging test-sanitized fuzz chaos bench clean
 
 run: $(VENV)/built
 	$(BIN)/python -m pymr run wordcount examples/data/books -o counts --overwrite
 	@head counts/part-r-00000
 
 test: $(VENV)/tools
-	$(BIN)/python -m pytest --ignore tests/cluster --ignore tests/remote --ignore tests/browser
+	$(BIN)/python -m pytest $(SLOW:%=--ignore tests/%)
 
 lint: $(VENV)/tools
 	$(BIN)/ruff check .
@@ -23,6 +25,19 @@ test-cluster: $(VENV)/tools
 
 test-browser: $(VENV)/tools
 	$(BIN)/python -m pytest tests/browser
+
+test-packaging: $(VENV)/tools
+	$(BIN)/python -m pytest tests/packaging
+
+test-sanitized: $(VENV)/tools
+	PYTHON=$(BIN)/python tests/fuzz/sanitized.sh
+
+fuzz: $(VENV)/tools
+	$(BIN)/pip install --quiet atheris
+	PYTHON=$(BIN)/python tests/fuzz/sanitized.sh fuzz
+
+chaos: $(VENV)/tools
+	$(BIN)/python -m tests.faults.chaos --runs 200
 
 bench: $(VENV)/tools
 	$(BIN)/pip install --quiet -r benchmarks/requirements.txt

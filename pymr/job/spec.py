@@ -176,5 +176,9 @@ def _counts_values(step: object) -> bool:
 def _check_format(field: str, given: object, base: type) -> None:
     if isinstance(given, type) and issubclass(given, base):
         raise UsageError(f"call the format: {field}={given.__name__}()")
+    if isinstance(given, InputFormat) and not isinstance(given, base):
+        raise UsageError(
+            f"{type(given).__name__} only reads. Write with Text, JsonLines, Parquet or Records"
+        )
     if not isinstance(given, base):
         raise UsageError(f"{field}={given!r:.60} is not a pymr.formats.{base.__name__}")
