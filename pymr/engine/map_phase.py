@@ -106,6 +106,7 @@ class MapPhase:
 
     async def _map(self, task: MapTask, order: Order) -> Node:
         can_stop = len(task.splits) > 1 or self._can_cut(task, task.splits[0])
+        can_stop &= not (task.target and self._job.output_format.needs_one_piece)
         outcome = await self._dispatcher.perform(task, order, self._weight(task.splits), can_stop)
         branches = []
         if outcome.stopped_at:

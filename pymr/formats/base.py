@@ -59,6 +59,11 @@ class OutputFormat:
     def outer_compression(self) -> str | None:
         return self.compression
 
+    @property
+    def needs_one_piece(self) -> bool:
+        """zlib's readers stop after a file's first member, and drop the others without a word."""
+        return self.outer_compression == "deflate"
+
     def part_name(self, kind: str, number: int) -> str:
         """`kind` is "m" for a map-only job, and otherwise "r"."""
         packed = f".{self.outer_compression}" if self.outer_compression else ""

@@ -130,7 +130,7 @@ class Job:
     @property
     def can_cut_parts(self) -> bool:
         """A `Reducer` class must see all the keys of its part."""
-        return not isinstance(self.reducer, type | Filter)
+        return not (isinstance(self.reducer, type | Filter) or self.output_format.needs_one_piece)
 
     @property
     def combines_by_itself(self) -> bool:
