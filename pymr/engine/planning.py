@@ -1,8 +1,8 @@
 """Turning a stage's files into the splits of its first map tasks."""
 
-import os
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 
 from pymr.formats.base import AnchoredFormat, PlanningFormat
 from pymr.formats.source import Split
@@ -26,8 +26,10 @@ ANCHOR_STEP = 64 * MIB
 
 
 def input_root(splits: Sequence[Split]) -> str:
-    common = os.path.commonprefix([split.name for split in splits])
-    return common[: common.rfind("/") + 1]
+    names = [split.name for split in splits]
+    first, last = min(names).split("/")[:-1], max(names).split("/")[:-1]
+    shared = takewhile(lambda steps: steps[0] == steps[1], zip(first, last, strict=False))
+    return "".join(f"{step}/" for step, _ in shared)
 
 
 def needs_anchors(program: Program, stage: int, split: Split) -> bool:
