@@ -82,11 +82,9 @@ class TextInput(LineFormat, PlanningFormat):
         with Source(file, Surroundings(Pulse(), Codec(), conf, MAX_RECORD)) as source:
             lines = self.open_lines(source)
             lines.skip(count)
-            while (position := lines.position) < file.size:
-                yield position
+            while 0 < lines.position < file.size:
+                yield lines.position
                 lines.skip(count)
-                if lines.position == position:  # Only a BOM is left.
-                    break
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -48,3 +49,20 @@ def test_agrees_with_yarn_on_hdfs(cli, folder, tmp_path, case):
     for name in ("hadoop", "pymr"):
         cli("fs", "get", f"{folder}/{name}", name, check=True)
     assert outcome(case, ours, tmp_path / "pymr") == outcome(case, jar, tmp_path / "hadoop")
+
+
+def test_ships_from_hdfs_and_takes_it_as_the_default(cli, folder, tmp_path):
+    write_material(tmp_path / "material")
+    cli("fs", "put", "material", f"{folder}/m", check=True)
+    home = urlsplit(folder).path
+    case = Case(
+        f"-fs {folder.removesuffix(home)} -files {folder}/m/bin#tools "
+        f"-input {home}/m/books/{{a,b,c}}* "
+        f"-cacheArchive {home}/m/side/more.zip#more -mapper 'sh tools/words' -reducer more/add "
+        "-numReduceTasks 5"
+    )
+    process = cli("streaming", *case.arguments[:-1], f"{home}/out")
+    assert process.returncode == 0, process.stderr
+    cli("fs", "get", f"{folder}/out", "out", check=True)
+    expected = json.loads(RECORDED.read_text())["several reducers"]
+    assert outcome(case, process, tmp_path / "out") == expected

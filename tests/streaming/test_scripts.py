@@ -1,5 +1,6 @@
 """Scripts that fail or misbehave."""
 
+import asyncio
 import contextlib
 import signal
 import subprocess
@@ -9,6 +10,9 @@ import time
 import psutil
 import pytest
 
+import pymr
+from pymr.streaming.flags import Flags
+from pymr.streaming.translation import Translation
 from tests.streaming.cases import counters_in
 
 
@@ -111,6 +115,33 @@ def test_children_end_with_a_job_that_is_stopped(script, tmp_path, number):
     assert_ends(tmp_path / "pid")
     assert not (tmp_path / "out").exists()
     assert number == signal.SIGKILL or not list((tmp_path / "scratch").iterdir())
+
+
+def test_a_status_line_shows_in_the_progress(script, tmp_path, monkeypatch):
+    script("echo 'reporter:status: half way ' >&2; until [ -e seen ]; do sleep 0.05; done")
+    monkeypatch.chdir(tmp_path)
+    job = Translation(Flags(["-input", "s", "-output", "out", "-mapper", "s"])).job(str(tmp_path))
+
+    async def watch():
+        async with pymr.Engine(workers=1) as engine:
+            running = engine.submit(job, "s", "out", task_timeout=30, attempts=1)
+            async for progress in running.progress():
+                if progress.status == "half way":
+                    (tmp_path / "seen").touch()
+            await running
+
+    asyncio.run(watch())
+    assert (tmp_path / "seen").exists()
+
+
+def test_a_task_can_have_variables_of_its_own(streaming, tmp_path):
+    streaming(
+        "-D mapred.child.env=A=all,B=b -D mapreduce.reduce.env=A=last -D mapreduce.map.env.C=c "
+        "-cmdenv 'D=d d' -input odd -mapper \"sh -c 'echo $A$B$C$D'\" "
+        "-reducer \"sh -c 'cut -f1; echo $A$B$C$D'\"",
+        check=True,
+    )
+    assert (tmp_path / "out/part-00000").read_text() == "allbcd d\t\nlastd d\t\n"
 
 
 def test_a_shipped_script_needs_no_run_bit_and_finds_its_modules(streaming, tmp_path):

@@ -3,13 +3,14 @@
 import random
 import shlex
 import sys
+import zlib
 from collections import Counter
 from decimal import Decimal
 
 import pymr
 from pymr.streaming.flags import Flags
 from pymr.streaming.translation import Translation
-from tests.streaming.cases import BY_FIELDS, KEY_FIELDS, ORDER, PARTS, counters_in
+from tests.streaming.cases import BY_FIELDS, COMPRESS, KEY_FIELDS, ORDER, PARTS, counters_in
 
 
 def parts(folder):
@@ -38,6 +39,13 @@ def test_one_large_file_keeps_every_worker_busy(streaming, tmp_path):
     streaming("-input in -mapper cat -reducer NONE --workers 3", check=True)
     assert len(parts(tmp_path)) == 3
     assert b"".join(parts(tmp_path)) == content
+
+
+def test_a_deflated_part_is_one_member(streaming, tmp_path):
+    content = b"".join(b"%06d\tvalue\n" % n for n in range(100_000))
+    (tmp_path / "in").write_bytes(content)
+    streaming(f"{COMPRESS}=true -input in -mapper cat --workers 2", check=True)
+    assert list(map(zlib.decompress, parts(tmp_path))) == [content]
 
 
 def test_a_combiner_sees_all_of_a_tasks_spills(streaming, tmp_path):
