@@ -3,6 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 NATIVE := setup.py $(shell find pymr -name '*.pyx' -o -name '*.pxd')
 
+# The compat mode adds a path, where the default adds an import hook to every worker's start.
+EDITABLE := --config-settings editable_mode=compat --editable
 SLOW := cluster remote browser packaging
 
 .PHONY: run test lint test-cluster test-browser test-packaging test-sanitized fuzz chaos bench clean
@@ -51,9 +53,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/built: pyproject.toml $(NATIVE) | $(BIN)/python
-	$(BIN)/pip install --quiet --editable .
+	$(BIN)/pip install --quiet $(EDITABLE) .
 	@touch $@
 
 $(VENV)/tools: pyproject.toml $(NATIVE) | $(BIN)/python
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet $(EDITABLE) '.[dev]'
 	@touch $@ $(VENV)/built

@@ -21,6 +21,9 @@ cdef class Sorter(Sink):
     cdef size_t memory, record_limit, parts, samples
     cdef Buffer arena, gathered
     cdef size_t count
+    # What all the gathered keys start with, which the sort need not look at.
+    cdef u8 shared[256]
+    cdef size_t shared_size
     cdef readonly u64 spilled_records
     cdef readonly u64 spilled_bytes
 

@@ -7,8 +7,8 @@ cimport cython
 from libc.string cimport memcpy, memset
 
 from pymr._bytes cimport (
-    append, append_padded, bytes_of, compare, contents, empty, leading_word, leading_zeros,
-    prefetch, release, reserve, room, span
+    append, append_padded, bytes_of, compare, contents, empty, leading_word, leading_zeros, load,
+    prefetch, release, reserve, room, span, trailing_zeros
 )
 from pymr._keys cimport hash_key, read_key, write_key, write_key_and_original
 from pymr._runs cimport Cursor
@@ -22,7 +22,7 @@ from pymr.segments import BLOCK_SIZE
 cdef enum:
     INSERTION_SORT_LIMIT = 32
     WIDEST_DIGIT = 11
-    PREFETCH_DISTANCE = 12
+    PREFETCH_DISTANCE = 24
 
 cdef size_t LARGEST_BLOCK = BLOCK_SIZE
 # No key starts with 0xFF, so this word sorts after all of them.
@@ -38,6 +38,16 @@ cdef struct Tie:
 cdef inline void load_word(Slot* slot, const Entry* entry, size_t depth) noexcept nogil:
     slot.word = leading_word(entry.key.data + depth, entry.key.size - depth)
     slot.key_ends = entry.key.size <= depth + 8
+
+
+cdef inline size_t common_prefix(const u8* a, const u8* b, size_t most) noexcept nogil:
+    """No key is a prefix of another, so two keys differ before either ends."""
+    cdef size_t size = 0
+    while size < most and load(a + size) == load(b + size):
+        size += 8
+    if size >= most:
+        return most
+    return min(most, size + <size_t> trailing_zeros(load(a + size) ^ load(b + size)) // 8)
 
 
 cdef inline void insertion_sort(Slot* slots, size_t count) noexcept nogil:
@@ -92,10 +102,15 @@ cdef void sort_words(Slot* slots, Slot* spare, size_t count, bint into_spare) no
         start += size
 
 
-cdef int sort_slots(Slot* slots, Slot* spare, size_t count, const u8* arena) except -1:
-    """Sort by whole keys, eight bytes at a time, and mark the slots that repeat a key."""
+cdef int sort_slots(
+    Slot* slots, Slot* spare, size_t count, const u8* arena, size_t depth
+) except -1:
+    """Sort by whole keys, eight bytes at a time, and mark the slots that repeat a key.
+
+    The slots hold the words at `depth`, before which all the keys agree.
+    """
     cdef Buffer ties = Buffer(NULL, 0, 0)
-    cdef Tie tie = Tie(0, count, 0), deeper
+    cdef Tie tie = Tie(0, count, depth), deeper
     cdef Entry entry
     cdef size_t index, first, end
     try:
@@ -104,7 +119,7 @@ cdef int sort_slots(Slot* slots, Slot* spare, size_t count, const u8* arena) exc
             ties.size -= sizeof(Tie)
             memcpy(&tie, ties.data + ties.size, sizeof(Tie))
             first, end = tie.start, tie.start + tie.count
-            if tie.depth:
+            if tie.depth > depth:
                 for index in range(first, end):
                     if index + PREFETCH_DISTANCE < end:
                         prefetch(arena + slots[index + PREFETCH_DISTANCE].offset)
@@ -197,6 +212,10 @@ cdef class Sorter(Sink):
         if self.arena.size + size + 2 * sizeof(Slot) * (self.count + 1) > self.memory:
             self.spill()
         write_entry(&self.arena, entry)
+        if not self.count:
+            self.shared_size = min(entry.key.size - 1, sizeof(self.shared) - 8)
+            memcpy(self.shared, entry.key.data, self.shared_size)
+        self.shared_size = common_prefix(self.shared, entry.key.data, self.shared_size)
         self.count += 1
         return 0
 
@@ -219,10 +238,11 @@ cdef class Sorter(Sink):
         cdef Slot* spare = slots + count
         cdef const u8* position = self.arena.data
         cdef Entry entry
+        cdef size_t depth = self.shared_size
         for index in range(count):
             slots[index].offset = position - self.arena.data
             position = read_entry(position, &entry)
-            load_word(&slots[index], &entry, 0)
+            load_word(&slots[index], &entry, depth)
             slots[index].part = self.part_of(&entry) if self.parts > 1 else 0
             slots[index].repeats_key = False
 
@@ -245,7 +265,7 @@ cdef class Sorter(Sink):
         with self.new_run() as stream:
             run = RunWriter(stream, min(LARGEST_BLOCK, self.arena.size // self.samples))
             for end in part_ends:
-                sort_slots(slots + start, spare + start, end - start, self.arena.data)
+                sort_slots(slots + start, spare + start, end - start, self.arena.data, depth)
                 self.write_slots(run, slots + start, end - start)
                 run.end_part()
                 start = end
@@ -260,15 +280,15 @@ cdef class Sorter(Sink):
         cdef const u8* arena = self.arena.data
         cdef const u8* ahead
         cdef Entry entry, first
-        cdef size_t index
+        cdef size_t index, usual_size = self.arena.size // self.count
         cdef bint more
         first.count = 0
         for index in range(count):
             if index + PREFETCH_DISTANCE < count:
                 ahead = arena + slots[index + PREFETCH_DISTANCE].offset
                 prefetch(ahead)
-                prefetch(ahead + 63)
-                prefetch(ahead + 112)
+                prefetch(ahead + min(<size_t> 63, usual_size))
+                prefetch(ahead + min(<size_t> 127, usual_size))
             read_entry(arena + slots[index].offset, &entry)
             more = index + 1 < count and slots[index + 1].repeats_key
             if first.count and self.gathered.size + entry.values.size > LARGEST_BLOCK:

@@ -87,7 +87,7 @@ class MapPhase:
                 anchors=anchors,
             )
         )
-        self._record.input_bytes = await in_thread(partial(size_of, self._files))
+        self._record.input_bytes = self._stage.input_bytes
         target = delivery.target if self._job.is_map_only else None
         async with task_group() as self._group:
             roots = []

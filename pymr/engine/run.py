@@ -41,6 +41,7 @@ from pymr.tasks import counters
 from pymr.tasks.environment import Environment
 from pymr.tasks.messages import Stage, Target
 from pymr.tasks.program import Program, Runtime, freeze
+from pymr.tasks.splits import size_of
 
 Destination = str | os.PathLike[str] | BinaryIO | None
 # What a small pair takes as Python objects, beside its encoded size.
@@ -209,8 +210,8 @@ class Run:
     ) -> list[str]:
         """Returns the scratch files that are no longer needed."""
         self.tracker.enter("map", number)
-        root = await in_thread(partial(input_root, files))
-        stage = Stage(number, counters.flatten(self.tracker.counters()), root)
+        root, size = await in_thread(lambda: (input_root(files), size_of(files)))
+        stage = Stage(number, counters.flatten(self.tracker.counters()), root, size)
         maps = MapPhase(self.dispatcher, stage, files)
         try:
             await maps.run(delivery)

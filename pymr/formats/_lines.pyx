@@ -1,7 +1,6 @@
 """Cuts a stream into lines, or into CSV rows, and keeps those that a split owns."""
 
 cimport cython
-from cpython.unicode cimport PyUnicode_Decode
 from libc.string cimport memchr, memcmp, memmove
 
 from pymr._bytes cimport (
@@ -10,6 +9,8 @@ from pymr._bytes cimport (
 from pymr._keys cimport BYTES, STR
 from pymr._mappers cimport LineMapper
 from pymr._stream cimport Reader, Sink, Span
+
+import codecs
 
 from pymr._mappers import CutLines
 from pymr.errors import DataError
@@ -38,7 +39,7 @@ cdef class Lines(Reader):
 
     cdef object stream, measure, reparse
     cdef Span source
-    cdef bytes encoding
+    cdef object decode
     cdef str separator
     cdef bint raw, is_utf8, at_end, all_ascii, checks_ascii
     cdef size_t limit, start, line_start
@@ -62,7 +63,7 @@ cdef class Lines(Reader):
         self.stream, self.source, self.raw = stream, source, raw
         self.separator, self.measure = separator, measure
         self.parse, self.reparse = parse, reparse
-        self.encoding = None if encoding is None else encoding.encode()
+        self.decode = None if encoding is None else codecs.getdecoder(encoding)
         self.is_utf8 = encoding == "utf-8"
         self.limit = source.record_limit
         self.next_lf = self.next_cr = -1
@@ -168,9 +169,9 @@ cdef class Lines(Reader):
     cdef inline object decoded(self):
         if self.is_utf8:
             return to_str(self.line, NULL)
-        if self.encoding is None:
+        if self.decode is None:
             return to_bytes(self.line)
-        return PyUnicode_Decode(<char*> self.line.data, self.line.size, self.encoding, NULL)
+        return self.decode(to_bytes(self.line))[0]
 
     cdef inline object parsed(self, object line):
         try:
@@ -225,7 +226,7 @@ cdef class Lines(Reader):
             mapper = CutLines(self.separator) if mapper is None else None
         if not isinstance(mapper, LineMapper) or self.parse is not None:
             return -1
-        if not self.is_utf8 and self.encoding is not None:
+        if not self.is_utf8 and self.decode is not None:
             return -1
         cdef i64 count = 0
         cdef u8 tag = STR if self.is_utf8 else BYTES

@@ -34,8 +34,9 @@ from pymr.tasks.merging import Merge
 from pymr.tasks.messages import MapTask, Outcome, Skip
 from pymr.tasks.splits import can_cut_anywhere, size_of
 
-# Larger buffers than these only miss the cache more, however much memory there is.
-_LARGEST_SORT = 64 * MIB
+# However much memory there is, larger buffers only miss the cache more. A sort's grows with the
+# job's input, though, to keep the runs few.
+_SORT_SIZES = 32 * MIB, 1024 * MIB
 _LARGEST_TABLE = 160 * MIB
 _PROBES = 8
 _MANY_SPLITS = 256
@@ -187,11 +188,12 @@ class _Shuffling(_Mapping):
     def _new_sorter(self, parts: int) -> Sorter:
         attempt, job = self.attempt, self.job
         native = job.partitioner if isinstance(job.partitioner, KeyHash) else None
+        wanted = min(max(_SORT_SIZES[0], self.task.stage.input_bytes // 64), _SORT_SIZES[1])
         return Sorter(
             attempt.runtime.codec,
             attempt.pulse,
             self._new_run,
-            memory=min(_LARGEST_SORT, attempt.program.memory // (4 if self._combiner else 2)),
+            memory=min(wanted, attempt.program.memory // (4 if self._combiner else 2)),
             record_limit=attempt.runtime.record_limit,
             parts=parts,
             samples=max(256, 32 * job.parts if job.partitioner is by_range else 0),

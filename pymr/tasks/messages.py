@@ -21,6 +21,7 @@ class Stage(NamedTuple):
     earlier_counts: Sequence[Count] = ()
     #: The deepest folder that holds every input file, as a prefix of their paths.
     input_root: str = ""
+    input_bytes: int = 0
 
 
 class Target(NamedTuple):
