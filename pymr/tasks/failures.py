@@ -22,8 +22,8 @@ def explain(error: BaseException) -> str:
         what = "a byte" if is_marked else f"byte {error.object[error.start]:#04x}"
         text = (
             f"{what} is not valid in the file's encoding. Name the "
-            "right one in the input format, as in Text(encoding='cp1252') or 'utf-16', or read it "
-            "with Bytes(). A compressed file needs its suffix, such as .gz"
+            "right one in the input format, as in Text(encoding='cp1252') or encoding='utf-16', "
+            "or read it with Bytes(). A compressed file needs its suffix, such as .gz"
         )
     elif isinstance(error, Error):
         text = str(error)
