@@ -19,7 +19,7 @@ from types import FunctionType, SimpleNamespace
 from typing import Any
 
 from benchmarks import plain
-from benchmarks.measure import CORES, files, stopwatch
+from benchmarks.measure import CORES, cpu_seconds, files
 from benchmarks.plain import Function, Pair
 from benchmarks.programs import functions as f
 
@@ -35,7 +35,7 @@ def on_every_core(work: Callable[[list[Any]], object], items: Iterable[Any], siz
     totals = fork.Array("d", CORES)
 
     def spent(batch: bytes) -> float:
-        return stopwatch(partial(work, pickle.loads(batch)))
+        return cpu_seconds(partial(work, pickle.loads(batch)))
 
     def run(core: int) -> None:
         gc.disable()

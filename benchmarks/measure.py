@@ -41,10 +41,15 @@ def files(path: Path) -> list[Path]:
     return [path] if path.is_file() else sorted(path.glob("[!._]*"))
 
 
-def stopwatch(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
+def stopwatch(work: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:
+    start = clock()
     work()
-    return time.perf_counter() - start
+    return clock() - start
+
+
+def cpu_seconds(work: Callable[[], object]) -> float:
+    """For floors, which must not rise, and flatter pymr, when the machine is busy."""
+    return stopwatch(work, time.process_time)
 
 
 def measure(command: Command, output: Path) -> Measurement:
@@ -86,7 +91,7 @@ class _MemoryWatch(threading.Thread):
                 self.peak_bytes, self.processes = total, len(tree)
             # Listing the tree costs far more than reading its sizes. It comes second, because a
             # child that is just being launched still shows all of its parent's memory.
-            if samples % (2 if samples < 8 else 8) == 0:
+            if samples % (2 if samples < 32 else 8) == 0:
                 with contextlib.suppress(psutil.Error):
                     tree = [self._root, *self._root.children(recursive=True)]
             samples += 1

@@ -31,6 +31,7 @@ async def compare(names: list[str], scale: float, repeats: int) -> dict[str, tup
             await engine.submit(job, path)
             return looped, time.perf_counter() - start
 
+        await both(SOURCES["text"], path_of("text", scale / 10))  # Starts the workers.
         medians = {}
         for name, path in paths.items():
             runs = [await both(SOURCES[name], path) for _ in range(repeats)]

@@ -16,7 +16,7 @@ import uvloop
 import pymr
 from benchmarks import data, floor, formats
 from benchmarks.engines import PYMR
-from benchmarks.measure import CORES, Failed, measure, pin, stopwatch
+from benchmarks.measure import CORES, Failed, cpu_seconds, measure, pin, stopwatch
 from benchmarks.report import figure, table
 from benchmarks.wide import caller
 from benchmarks.wide.cases import CASES, Case
@@ -59,9 +59,9 @@ HEADER = [
 @functools.cache
 def parse(source: str, path: Path) -> tuple[int, float]:
     """The number of records, and the seconds to parse them if every core took a share."""
-    start = time.perf_counter()
+    start = time.process_time()
     [(count, _)] = deque(enumerate(formats.SOURCES[source].read(path), start=1), maxlen=1)
-    return count, (time.perf_counter() - start) / CORES
+    return count, (time.process_time() - start) / CORES
 
 
 def time_ways(name: str, path: Path, expected_pairs: int | None = None) -> dict[str, float]:
@@ -101,7 +101,7 @@ def functions_alone(case: Case, path: Path) -> tuple[float, int]:
     if case.sink:
         pairs.sort()
         write = formats.SINKS[case.sink][1]
-        seconds += min(stopwatch(lambda: write(pairs)) for _ in range(3)) / CORES
+        seconds += min(cpu_seconds(lambda: write(pairs)) for _ in range(3)) / CORES
     return seconds, len(pairs)
 
 
