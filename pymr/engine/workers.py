@@ -148,13 +148,14 @@ class ProcessWorker:
             variables = {"PYTHONPATH": os.pathsep.join(environment.path)}
             if frozen.IS_PACK:
                 entry, variables = [frozen.PACKED_WORKER], frozen.launcher_variables
-            # A session of its own keeps Ctrl-C for the caller, and lets its children die with it.
+            # A group of its own keeps Ctrl-C for the caller, and lets its children die with it.
+            # A session would too, but Linux would then schedule it as if `nice` had not been used.
             self._process = subprocess.Popen(
                 [sys.executable, *entry, str(theirs.fileno()), str(memory), str(os.getpid())],
                 stdin=subprocess.DEVNULL,
                 stdout=2,
                 pass_fds=(theirs.fileno(), memory),
-                start_new_session=True,
+                process_group=0,
                 env=environment.variables | variables,
             )
             _processes.add(self._process)

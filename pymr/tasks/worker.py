@@ -6,6 +6,7 @@ import gc
 import mmap
 import os
 import pickle
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -68,6 +69,7 @@ def main(arguments: Sequence[str]) -> None:
     channel, memory, parent = map(int, arguments)
     _thread.start_new_thread(die_with_parent, (parent,))
     faulthandler.enable()
+    signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # It prints from outside the foreground group.
     os.set_inheritable(channel, False)
     worker = Worker(Pulse(mmap.mmap(memory, PULSE_SIZE)))
     os.close(memory)
