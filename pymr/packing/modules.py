@@ -11,22 +11,23 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pymr.packing.recipe import Recipe
 
 #: What pymr itself runs on. Of its extras, only HDFS is light enough to be in every pack.
-OWN_LIBRARIES = frozenset(
-    "backports click cloudpickle hdfs_native isal msgpack msgspec pymr rich typing_extensions "
-    "uvloop".split()
-)
+OWN_LIBRARIES = {
+    "backports", "click", "cloudpickle", "hdfs_native", "isal", "msgpack", "msgspec", "pymr",
+    "rich", "typing_extensions", "uvloop",
+}  # fmt: skip
 #: Imported by a computed name, or from compiled code.
-_OWN_PACKAGES = ("pymr", "backports.zstd", "isal", "msgspec", "rich._unicode_data")
-_NEVER_RUN = frozenset({"__main__", "conftest", "test", "tests"})
+_OWN_PACKAGES = ("pymr", "backports.zstd", "isal", "msgspec", "rich._unicode_data", "uvloop")
+_NEVER_RUN = {"__main__", "_testbase", "conftest", "test", "tests"}
 #: The standard library's desktop programs and its tools for building and installing.
-_NOT_FOR_JOBS = frozenset(
-    "_tkinter antigravity distutils ensurepip idlelib lib2to3 pydoc_data this tkinter turtle "
-    "turtledemo venv".split()
-)
+_NOT_FOR_JOBS = {
+    "_tkinter", "antigravity", "distutils", "ensurepip", "idlelib", "lib2to3", "pydoc_data", "this",
+    "tkinter", "turtle", "turtledemo", "venv",
+}  # fmt: skip
 #: These bring large system libraries, so a job's pack holds them only if the job imports them.
-_ON_DEMAND = frozenset(
-    "_curses _curses_panel _dbm _gdbm _sqlite3 curses dbm nis readline shelve sqlite3".split()
-)
+_ON_DEMAND = {
+    "_curses", "_curses_panel", "_dbm", "_gdbm", "_sqlite3", "curses", "dbm", "nis", "readline",
+    "shelve", "sqlite3",
+}  # fmt: skip
 
 
 def top_level(names: Iterable[str]) -> set[str]:
@@ -73,10 +74,9 @@ def unfollowed(recipe: Recipe) -> dict[str, list[str]]:
     pymr's libraries each have optional uses for others, such as IPython or pyarrow, which would
     come along merely for being installed. A library that the job uses itself is followed in full.
     """
-    others = sorted((metadata.packages_distributions().keys() | _NOT_FOR_JOBS) - OWN_LIBRARIES)
-    others = [name for name in others if name.isidentifier()]
+    # PyInstaller would take tomli from inside setuptools, and all of setuptools with it.
+    known = {*metadata.packages_distributions(), *_NOT_FOR_JOBS, "tomli"}
+    others = sorted(known - OWN_LIBRARIES)
     asked = top_level([*recipe.modules, *recipe.packages]) - {"pymr"}
-    ignored = {library: others for library in OWN_LIBRARIES - asked - {"uvloop"}}
-    ignored["pymr"] = [name for name in others if name not in asked]
-    ignored["uvloop._testbase"] = others
-    return ignored | {"pydoc": ["pydoc_data"], "_osx_support": ["distutils"]}
+    ignored = dict.fromkeys(OWN_LIBRARIES - asked, others)
+    return ignored | {"pydoc": ["pydoc_data"]}

@@ -1,0 +1,1 @@
+"""Slow tests: they build packs, wheels and environments."""
