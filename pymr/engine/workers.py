@@ -26,6 +26,7 @@ from pymr.tasks.program import Runtime
 _SECONDS_TO_EXIT = 1.0
 _processes: set[subprocess.Popen[bytes]] = set()
 os.register_at_fork(after_in_child=_processes.clear)
+_terminating = threading.Event()
 
 
 class WorkerLost(Exception):
@@ -49,6 +50,7 @@ def _leave_nothing() -> None:
 
 
 def _terminate(number: int, _frame: object) -> None:
+    _terminating.set()
     _leave_nothing()
     signal.signal(number, signal.SIG_DFL)
     signal.raise_signal(number)
@@ -138,6 +140,8 @@ class ProcessWorker:
         return self._starting is not None
 
     def _spawn(self) -> socket.socket:
+        if _terminating.is_set():  # A worker that SIGTERM just killed must not be replaced.
+            threading.Event().wait()
         ours, theirs = socket.socketpair()
         memory = _shared_memory()
         try:
