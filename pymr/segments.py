@@ -15,6 +15,7 @@ import msgpack
 from isal.isal_zlib import crc32 as checksum
 
 from pymr.errors import StorageError
+from pymr.storage.scratch import check_own
 
 __all__ = ["checksum"]
 
@@ -75,9 +76,12 @@ def read_into(path: str, offset: int, target: memoryview | bytearray) -> None:
     except FileNotFoundError:
         raise DamagedRun(path, "it is gone") from None
     try:
+        check_own(descriptor, path)
         start = offset if offset >= 0 else offset + os.fstat(descriptor).st_size
         if not 0 <= start < 1 << 56 or os.preadv(descriptor, [target], start) != len(target):
             raise DamagedRun(path, "it is cut short")
+    except OSError as error:
+        raise DamagedRun(path, str(error.strerror)) from None
     finally:
         os.close(descriptor)
 

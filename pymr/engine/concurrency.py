@@ -8,6 +8,8 @@ from concurrent.futures import Future
 from contextvars import ContextVar
 from typing import TypeVar
 
+from pymr.errors import Error
+
 T = TypeVar("T")
 Launcher = Callable[[Callable[[], None]], object]
 
@@ -29,8 +31,11 @@ def in_thread(function: Callable[[], T], launch: Launcher = _new_thread) -> asyn
         if future.set_running_or_notify_cancel():
             try:
                 future.set_result(function())
-            except (KeyboardInterrupt, SystemExit):
-                raise
+            except (KeyboardInterrupt, SystemExit, StopIteration) as error:
+                if launch is not _new_thread and not isinstance(error, StopIteration):
+                    raise  # In the lent thread, which then cancels the job.
+                # Passed on as it is, it would stop the loop or leave the wait hanging.
+                future.set_exception(Error(f"the job was ended by {error!r}"))
             except BaseException as error:
                 future.set_exception(error)
 

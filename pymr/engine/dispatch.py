@@ -1,6 +1,7 @@
 """Getting one task done: a worker, retries, and a clear error if it cannot be."""
 
 import asyncio
+import contextlib
 import itertools
 import logging
 from collections import defaultdict
@@ -50,7 +51,10 @@ class Dispatcher:
         number = next(self._numbers[kind])
         for tries in itertools.count(1):
             attempt_id = f"{kind}-{number:05}-{tries - 1}"
-            outcome, cause = await self._attempt(task, kind, attempt_id, order, weight, can_stop)
+            is_last = tries >= self.settings.attempts
+            outcome, cause = await self._attempt(
+                task, kind, attempt_id, order, weight, can_stop, is_last
+            )
             if not (failure := outcome.failure):
                 break
             error = JobFailed(
@@ -59,7 +63,7 @@ class Dispatcher:
             error.__cause__ = cause
             if failure.changed_key or failure.damaged_run in getattr(task, "runs", ()):
                 raise Mendable(failure, error)
-            if not failure.transient or tries >= self.settings.attempts:
+            if not failure.transient or is_last:
                 raise error
             log.warning("%s is tried again: %s", error.task, failure.reason)
             if failure.traceback:  # The user's code met a service that may need a moment.
@@ -67,7 +71,14 @@ class Dispatcher:
         return outcome
 
     async def _attempt(
-        self, task: Task, kind: str, attempt_id: str, order: Order, weight: float, can_stop: bool
+        self,
+        task: Task,
+        kind: str,
+        attempt_id: str,
+        order: Order,
+        weight: float,
+        can_stop: bool,
+        is_last: bool,
     ) -> tuple[Outcome, BaseException | None]:
         tracker = self.tracker
         async with self.pool.lease(self, order) as lease:
@@ -92,6 +103,7 @@ class Dispatcher:
             except WorkerLost as loss:
                 record.failure = Failure(str(loss), transient=True)
                 place, key = worker.pulse.place, worker.pulse.key
+                had_begun = worker.pulse.ticks > 1
                 outcome = None
             except asyncio.CancelledError:
                 record.cancelled = True
@@ -104,13 +116,15 @@ class Dispatcher:
             cause = worker.error if isinstance(worker, InlineWorker) else None
         if outcome is None:
             assert record.failure
-            where = await self._last_seen(task, place, key)
+            where = await self._last_seen(task, place, key, is_last) if had_begun else "its start"
             outcome = Outcome(record.failure._replace(where=where))
             record.failure = outcome.failure
         return outcome, cause
 
-    async def _last_seen(self, task: Task, place: tuple[int, int], key: bytes) -> str:
-        """Where a worker was when it died."""
+    async def _last_seen(
+        self, task: Task, place: tuple[int, int], key: bytes, exactly: bool
+    ) -> str:
+        """Where a worker was when it died. To say it `exactly`, the file is read again."""
         if isinstance(task, ReduceTask):
             return f"key {describe_key(key)}" if key else f"part {task.part}"
         if not isinstance(task, MapTask) or not 0 <= place[0] < len(task.splits):
@@ -118,8 +132,11 @@ class Dispatcher:
         split, position = task.splits[place[0]], place[1]
         if position < 0:
             return split.name
-        located = await self.perform(LocateTask(task.stage, split, [position]))
-        return f"{split.name}, {located.found[0]}"
+        if exactly:
+            with contextlib.suppress(JobFailed):  # The reading itself may be what kills.
+                located = await self.perform(LocateTask(task.stage, split, [position]))
+                return f"{split.name}, {located.found[0]}"
+        return f"{split.name}, byte {position}"
 
     def _count(self, record: AttemptRecord) -> None:
         if record.kind in ("map", "reduce") and record.ended is not None:

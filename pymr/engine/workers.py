@@ -10,6 +10,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from typing import Any, cast
 
@@ -24,6 +25,8 @@ from pymr.tasks.messages import Outcome, Request, Task
 from pymr.tasks.program import Runtime
 
 _SECONDS_TO_EXIT = 1.0
+_SECONDS_TO_START = 60.0
+_ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP)
 _processes: set[subprocess.Popen[bytes]] = set()
 os.register_at_fork(after_in_child=_processes.clear)
 _terminating = threading.Event()
@@ -54,6 +57,7 @@ def _terminate(number: int, _frame: object) -> None:
     _leave_nothing()
     signal.signal(number, signal.SIG_DFL)
     signal.raise_signal(number)
+    os._exit(128 + number)  # A container's first process outlives its own signal.
 
 
 _guards = 0
@@ -61,20 +65,22 @@ _guards = 0
 
 @contextlib.contextmanager
 def cleaning_up_on_sigterm() -> Iterator[None]:
-    """Where SIGTERM would end the program at once, clear away workers and files first."""
+    """Where SIGTERM or SIGHUP would end the program at once, clear away workers and files first."""
     global _guards
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
-        signal.signal(signal.SIGTERM, _terminate)
+    for number in _ENDING_SIGNALS:
+        if signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, _terminate)
     _guards += 1
     try:
         yield
     finally:
         _guards -= 1
-        if not _guards and signal.getsignal(signal.SIGTERM) is _terminate:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        for number in _ENDING_SIGNALS:
+            if not _guards and signal.getsignal(number) is _terminate:
+                signal.signal(number, signal.SIG_DFL)
 
 
 def _cause_of_death(status: int) -> str:
@@ -130,6 +136,7 @@ class ProcessWorker:
         self._given_up = ""
         self._programs: set[str] = set()
         self._used = False
+        self._started_at = 0.0
 
     @property
     def pid(self) -> int | None:
@@ -172,6 +179,7 @@ class ProcessWorker:
         return ours
 
     async def _start(self) -> None:
+        self._started_at = time.monotonic()
         try:
             channel = await in_thread(self._spawn)
         except OSError as error:
@@ -212,6 +220,8 @@ class ProcessWorker:
             self._channel.answer(None)
 
     def give_up(self, reason: str) -> None:
+        if not self.pulse.ticks and time.monotonic() < self._started_at + _SECONDS_TO_START:
+            return  # The interpreter is still starting, which is no silence of the task's.
         self._given_up = reason
         self._channel.answer(None)
 
@@ -244,6 +254,8 @@ class ProcessWorker:
 
     async def close(self) -> None:
         """A worker that ran the user's code gets time to flush its files and run exit hooks."""
+        if self._used and self._transport and not self._transport.is_closing():
+            self._transport.write(messages.pack(messages.GOODBYE))
         await self.stop(_SECONDS_TO_EXIT if self._used else 0)
 
 

@@ -72,7 +72,9 @@ class SpooledPairs:
         """Each batch of pairs, with its stored size."""
         for path in self._paths:
             size, start = os.path.getsize(path), 0
-            with Source(Split(path, 0, size, size, "", 0), self._around) as source:
+            with Source(
+                Split(path, 0, size, size, "", 0, holds_pairs=True), self._around
+            ) as source:
                 reader = RecordReader(source.open_raw(), source, self._around.codec)
                 while batch := reader.take_batch():
                     self._around.pulse.tick(Activity.INPUT_OUTPUT)

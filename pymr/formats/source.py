@@ -10,6 +10,7 @@ from pymr._values import Codec
 from pymr.errors import StorageError
 from pymr.storage import LOCAL, filesystem, shown
 from pymr.storage.local import describe
+from pymr.storage.scratch import check_own
 from pymr.storage.streams import CHUNK, ChunkStream, compression_of, decompress
 
 if TYPE_CHECKING:
@@ -117,6 +118,8 @@ class Source(Span):
             raise _changed(self.split) from None
         except (PermissionError, IsADirectoryError) as error:
             raise StorageError(f"cannot read the input {self.path}: {error.strerror}") from None
+        if self.split.holds_pairs and self._files is LOCAL:
+            check_own(stream.fileno(), self.split.path)
         stored = _PlannedBytes(stream, self.split)
         return ChunkStream(self._decompressed(stored)) if self.compression else stored
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import fcntl
 import os
 import re
 from abc import ABC, abstractmethod
@@ -10,12 +11,14 @@ from collections.abc import Mapping, Sequence
 from pymr._system import exchange
 from pymr.errors import StorageError, UsageError
 from pymr.storage import filesystem, shown
-from pymr.storage.scratch import OwnedFolder, locked, sweep
+from pymr.storage.scratch import OwnedFolder, sweep
 from pymr.storage.streams import OUTPUT_SETTING, write_failure
 
 SUCCESS = "_SUCCESS"
 # Hadoop keeps a hidden checksum file beside each of its own.
 _JOB_FILE = re.compile(r"\.?(_SUCCESS|part-([mr]-)?\d{5,}(\.[a-z0-9]+)*)(\.crc)?")
+
+_LOST_THE_RACE = (errno.EAGAIN, errno.EEXIST, errno.ENOTEMPTY, errno.ENOENT)
 
 
 class Output(ABC):
@@ -71,7 +74,8 @@ def _sync(path: str) -> None:
 def _restore(staging: str) -> None:
     """Put back an output that was moved aside by a run that then died."""
     aside = os.path.join(staging, "old")
-    for name in os.listdir(aside) if os.path.isdir(aside) else ():
+    is_half_done = os.path.isdir(aside) and os.path.isdir(os.path.join(staging, "new"))
+    for name in os.listdir(aside) if is_half_done else ():
         if not os.path.lexists(place := os.path.join(os.path.dirname(staging), name)):
             os.rename(os.path.join(aside, name), place)
 
@@ -100,10 +104,13 @@ class LocalOutput(Output):
             self.check()
             if os.path.ismount(self.path):
                 raise UsageError(f"{self.path} is a mount point: name a folder inside it")
+            if self._replaces and not os.access(self.path, os.W_OK):
+                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
             self._staging = OwnedFolder(self._base)
             self._new = os.path.join(self._staging.path, "new")
             os.mkdir(self._new)
         except OSError as error:
+            self.abort()
             raise UsageError(str(write_failure(error, self.path, OUTPUT_SETTING))) from None
         return self._new
 
@@ -119,12 +126,8 @@ class LocalOutput(Output):
         assert self._staging
         try:
             os.makedirs(self._parent, exist_ok=True)
-            with self._staging.in_use, locked(self._parent):
-                if (current := self._version()) is None:
-                    os.rename(self._new, self.path)
-                elif current == self._replaces:
-                    self._replace(self._staging.path)
-                else:
+            with self._staging.in_use:
+                if not self._take_place(self._staging.path):
                     raise StorageError(
                         f"the output {self.path} was written by something else while this job "
                         "ran; that is kept, and this job's output is dropped"
@@ -134,6 +137,26 @@ class LocalOutput(Output):
                 _sync(folder := os.path.dirname(folder))
         except OSError as error:
             raise write_failure(error, self.path, OUTPUT_SETTING) from None
+
+    def _take_place(self, staging: str) -> bool:
+        """Returns False if a rival came first. It waits for nobody, so it cannot hang."""
+        try:
+            if self._version() is None:
+                os.rename(self._new, self.path)  # Fails on a rival's, which is never empty.
+                return True
+            old = os.open(self.path, os.O_RDONLY | os.O_NONBLOCK)
+            try:
+                fcntl.flock(old, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                if self._version() != self._replaces:
+                    return False
+                self._replace(staging)
+                return True
+            finally:
+                os.close(old)
+        except OSError as error:
+            if error.errno in _LOST_THE_RACE and os.path.isdir(self._new):
+                return False
+            raise
 
     def _replace(self, staging: str) -> None:
         os.chmod(self._new, os.stat(self.path).st_mode)  # A private output stays private.

@@ -3,6 +3,7 @@
 import errno
 import importlib
 import io
+import os
 import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, BinaryIO, cast
@@ -154,12 +155,16 @@ class NewFile(io.FileIO):
     def __init__(self, path: str, setting: str = SCRATCH_SETTING, durable: bool = False) -> None:
         self._path, self._setting, self._durable = path, setting, durable
         self._written = self._written_back = 0
+        self._writer = os.getpid()
+        mode = 0o600 if setting == SCRATCH_SETTING else 0o666
         try:
-            super().__init__(path, "w")
+            super().__init__(path, "w", opener=lambda name, flags: os.open(name, flags, mode))
         except OSError as error:
             raise write_failure(error, path, setting) from None
 
     def write(self, data: "ReadableBuffer") -> int:
+        if os.getpid() != self._writer:  # It shares our offset, so its pairs would come twice.
+            raise StorageError(f"a forked process must not write to {self._path}")
         whole = rest = memoryview(data).cast("B")
         try:
             while rest:

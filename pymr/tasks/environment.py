@@ -4,6 +4,7 @@ import importlib
 import importlib.machinery
 import os
 import sys
+import time
 from typing import NamedTuple
 
 _LIBRARY_FOLDERS = (
@@ -29,6 +30,7 @@ class Environment(NamedTuple):
         if os.environ != self.variables:
             os.environ.clear()
             os.environ.update(self.variables)
+            time.tzset()
 
 
 def _version(path: str) -> tuple[int, int] | None:
@@ -46,20 +48,24 @@ class UserModules:
         self._seen = set(sys.modules)
         self._files: dict[str, tuple[str, tuple[int, int] | None]] = {}
 
-    def note_new(self) -> None:
+    def note_new(self, since: int) -> None:
+        """Note what was imported after the time `since`, in nanoseconds."""
         for name in sys.modules.keys() - self._seen:
             self._seen.add(name)
             file = getattr(getattr(sys.modules[name], "__spec__", None), "origin", None) or ""
             installed = file.startswith(_LIBRARY_FOLDERS) or "-packages/" in file
             if file.endswith(".py") and not installed:
-                self._files[name] = file, _version(file)
+                version = _version(file)  # One saved meanwhile may not be the one that was read.
+                self._files[name] = file, version if version and version[0] < since else None
 
     def _is_stale(self, name: str) -> bool:
         file, version = self._files[name]
         if _version(file) != version:
             return True
-        found = None if "." in name else importlib.machinery.PathFinder.find_spec(name)
-        if found is None:  # A submodule, or one that a finder such as an editable install's gave.
+        package = name.rpartition(".")[0]
+        folders = getattr(sys.modules.get(package), "__path__", []) if package else None
+        found = importlib.machinery.PathFinder.find_spec(name, folders)
+        if found is None:  # A finder such as an editable install's gave it.
             return False
         return found.origin != file
 

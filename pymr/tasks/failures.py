@@ -22,10 +22,11 @@ def explain(error: BaseException) -> str:
         what = "a byte" if is_marked else f"byte {error.object[error.start]:#04x}"
         text = (
             f"{what} is not valid in the file's encoding. Name the "
-            "right one in the input format, as in Text(encoding='cp1252') or encoding='utf-16', "
-            "or read it with Bytes(). A compressed file needs its suffix, such as .gz"
+            "right one in the input format, as in Csv(encoding='cp1252') or "
+            "Text(encoding='utf-16'), or read it with Bytes(). "
+            "A compressed file needs its suffix, such as .gz"
         )
-    elif isinstance(error, Error):
+    elif isinstance(error, Error) and type(error).__module__.startswith("pymr."):
         text = str(error)
     else:
         import traceback
@@ -33,7 +34,7 @@ def explain(error: BaseException) -> str:
         summary = traceback.TracebackException(type(error), error, None)
         summary.__notes__ = None
         text = "".join(summary.format_exception_only()).strip()
-    return " ".join([text, *map(str, getattr(error, "__notes__", ()))])
+    return " ".join([text, *map(str, getattr(error, "__notes__", None) or ())])
 
 
 def _user_frames(error: BaseException) -> list[tuple[str, int, str, None]]:

@@ -113,6 +113,10 @@ class Request(NamedTuple):
     attempt_id: str
 
 
+#: Tells a worker to exit. A channel that closes without it has lost its caller.
+GOODBYE = Request("", "")
+
+
 class Skip(NamedTuple):
     """A bad record: the number of its split in the task, its position, and what it raised."""
 

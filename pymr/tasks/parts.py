@@ -10,7 +10,13 @@ from pymr._system import start_writeback
 from pymr.formats.records import SpooledPairs
 from pymr.limits import MIB
 from pymr.storage import LOCAL, filesystem
-from pymr.storage.streams import OUTPUT_SETTING, NewFile, compressing, write_failure
+from pymr.storage.streams import (
+    OUTPUT_SETTING,
+    SCRATCH_SETTING,
+    NewFile,
+    compressing,
+    write_failure,
+)
 from pymr.tasks import counters
 from pymr.tasks.attempt import Attempt
 from pymr.tasks.messages import AppendTask, Outcome, PublishTask
@@ -37,7 +43,8 @@ def run_append(attempt: Attempt, task: AppendTask) -> Outcome:
                 attempt.pulse.tick(Activity.INPUT_OUTPUT)
                 offset += size
     except OSError as error:
-        raise write_failure(error, task.part_path, OUTPUT_SETTING) from None
+        setting = OUTPUT_SETTING if task.durable else SCRATCH_SETTING
+        raise write_failure(error, task.part_path, setting) from None
     size = offset - task.offset
     attempt.counts += [counters.traffic("FILE", verb, size) for verb in ("read", "written")]
     return Outcome(size=size)

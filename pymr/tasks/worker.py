@@ -1,6 +1,7 @@
 """A worker process: it takes tasks from its channel until the channel closes."""
 
 import _thread
+import contextlib
 import faulthandler
 import gc
 import mmap
@@ -8,10 +9,12 @@ import os
 import pickle
 import signal
 import sys
+import time
 from collections.abc import Sequence
 
-from pymr._stream import PULSE_SIZE, Pulse
+from pymr._stream import PULSE_SIZE, Activity, Pulse
 from pymr._system import die_with_parent
+from pymr.storage.scratch import check_own
 from pymr.tasks import messages
 from pymr.tasks.attempt import Attempt
 from pymr.tasks.environment import Environment, UserModules
@@ -39,6 +42,7 @@ class Worker:
                 return known[1]
             self._runs.clear()
         with open(program, "rb") as stream:
+            check_own(stream.fileno(), program)
             environment, code = pickle.load(stream)
         environment.enter()
         if self._modules.drop_if_stale():
@@ -52,7 +56,8 @@ class Worker:
             gc.collect()  # A run's functions and their globals hold one another.
 
     def serve(self, request: Request, task: Task) -> Outcome:
-        attempt = None
+        self._pulse.tick(Activity.IDLE)
+        attempt, began, pid = None, time.time_ns(), os.getpid()
         try:
             runtime, scratch = self._runtime(request.program), os.path.dirname(request.program)
             attempt = Attempt(runtime, self._pulse, scratch, request.attempt_id)
@@ -60,8 +65,11 @@ class Worker:
         except BaseException as error:
             return Outcome(describe_failure(error, attempt.where if attempt else "its start"))
         finally:
-            self._modules.note_new()
-            sys.stdout.flush()
+            with contextlib.suppress(OSError, ValueError):  # Nobody may be listening.
+                sys.stdout.flush()
+            if os.getpid() != pid:  # The user's code forked, and its child must not answer.
+                os._exit(0)
+            self._modules.note_new(began)
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -77,15 +85,20 @@ def main(arguments: Sequence[str]) -> None:
     gc.freeze()
     gc.set_threshold(20_000)  # Reducers build lists of tuples, which hold no cycles to find.
     received = messages.unpacker()
-    with open(channel, "wb") as replies:
+    with contextlib.suppress(ConnectionError), open(channel, "wb") as replies:
         while data := os.read(channel, 1 << 16):
             received.feed(data)
             for request, *tasks in map(messages.revive, received):
+                if request == messages.GOODBYE:
+                    return
                 if not tasks:
                     worker.forget(request.program)
                 for task in tasks:
-                    replies.write(messages.pack(worker.serve(request, task)))
+                    replies.write(messages.pack(outcome := worker.serve(request, task)))
                     replies.flush()
+                    if outcome.failure:
+                        gc.collect()  # Its traceback's cycles hold the attempt's buffers.
+    os.killpg(0, signal.SIGKILL)  # The caller is gone, so nobody else will end our children.
 
 
 if __name__ == "__main__":
