@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from pymr import frozen
 from pymr.cli.builtin_jobs import BUILT_IN_JOBS
-from pymr.errors import UsageError
+from pymr.errors import JobFailed, UsageError
 from pymr.job.spec import Chain, Job
 
 
@@ -36,6 +36,13 @@ def _run_file(path: str) -> ModuleType:
     try:
         with open(path, "rb") as file:
             exec(compile(file.read(), module.__file__, "exec"), vars(module))
+    except JobFailed as error:
+        if module.__name__ not in error.reason:
+            raise
+        raise UsageError(
+            f"{path} runs a job as it is loaded. Start it with python, "
+            'or put that call under if __name__ == "__main__":'
+        ) from None
     finally:
         del sys.modules[module.__name__]
     return module

@@ -89,13 +89,17 @@ def run_and_show(
 @click.option("-o", "--output", metavar="FOLDER", help="Where the parts go. Default: stdout.")
 @click.option("--overwrite", is_flag=True, help="Replace an earlier job's output.")
 @click.option("--reducers", type=int, metavar="N", help="Parts to write; 0 is map only.")
-@click.option("--param", "--params", "params", metavar="K=V", multiple=True, help="For the job.")
+@click.option(
+    "--param", "--params", "params", metavar="K=V", multiple=True, help="Sets context.params[K]."
+)
 @click.option("--workers", type=int, metavar="N", help="Processes. Default: the usable cores.")
-@click.option("--memory", metavar="SIZE", help="For all buffers, as 2GB. Default: a quarter.")
+@click.option("--memory", metavar="SIZE", help="For all buffers, as 2GB. Default: 1/4 of RAM.")
 @click.option("--scratch", metavar="FOLDER", help="Where spills go.")
 @click.option("--split-size", metavar="SIZE", help="Input for one split. Default: 128MB.")
 @click.option("--attempts", type=int, metavar="N", help="Tries for a lost task. Default: 4.")
-@click.option("--task-timeout", type=float, metavar="SECONDS", help="Of silence. Default: 600.")
+@click.option(
+    "--task-timeout", type=float, metavar="SECONDS", help="End a task stuck so long. Default: 600."
+)
 @click.option("--max-bad-records", type=int, metavar="N", help="Records to skip. Default: 0.")
 @click.option("-D", "--conf", metavar="NAME=VALUE", multiple=True, help="A Hadoop property.")
 @click.option("--cluster", type=click.Choice(["yarn"]), help="Run there, not on this machine.")

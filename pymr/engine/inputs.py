@@ -11,7 +11,7 @@ from pymr.engine.spooling import Pairs, ReadOnce
 from pymr.errors import UsageError
 from pymr.formats.source import Split
 from pymr.job.spec import Job
-from pymr.storage import LOCAL, Entry, FileSystem, filesystem, shown, without_file_scheme
+from pymr.storage import LOCAL, Entry, FileSystem, filesystem, plain_path, shown
 
 # These name something else in a worker than they do in the caller.
 _CALLERS_OWN = ("/dev/stdin", "/dev/fd/", "/proc/")
@@ -37,8 +37,8 @@ def name_inputs(job: Job, inputs: Inputs) -> list[tuple[str | None, Input]]:
         for given in group:
             if not isinstance(given, str | os.PathLike | Pairs | io.RawIOBase | io.BufferedIOBase):
                 raise UsageError(
-                    f"a {type(given).__name__} is not an input: give a path, a binary stream, "
-                    "pymr.Items(values) or pymr.Pairs(pairs)"
+                    f"a {type(given).__name__} is not an input: give a path, a list of paths, "
+                    "a binary stream, pymr.Items(values) or pymr.Pairs(pairs)"
                 )
             if not isinstance(given, Pairs):
                 job.check_file_keys(name)
@@ -72,7 +72,7 @@ class Listing:
             if not isinstance(given, str | os.PathLike):
                 self.found.append(ReadOnce(given, name))
                 continue
-            path = without_file_scheme(os.fspath(given))
+            path = plain_path(given)
             try:
                 self._add(filesystem(path, conf), path, name, isinstance(given, str))
             except OSError as error:

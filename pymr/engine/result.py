@@ -43,16 +43,16 @@ class Result:
     job_id: str
     name: str
     #: `counters[group][name]`, under Hadoop's names, summed over a chain.
-    counters: Counters = field(repr=False)
+    counters: Counters
     #: The paths of the output's parts, in order.
     parts: list[str]
     #: Seconds by phase, and their "total".
-    timings: dict[str, float] = field(repr=False)
-    stages: list[StageResult] = field(repr=False)
+    timings: dict[str, float]
+    stages: list[StageResult]
     #: The records that `max_bad_records` let pass, in input order.
-    skipped: list[SkippedRecord] = field(repr=False)
-    _pairs: list[tuple[Any, Any]] | None = field(repr=False)
-    _tracker: "Tracker" = field(repr=False, compare=False)
+    skipped: list[SkippedRecord]
+    _pairs: list[tuple[Any, Any]] | None
+    _tracker: "Tracker" = field(compare=False)
 
     @property
     def pairs(self) -> list[tuple[Any, Any]]:
@@ -65,7 +65,11 @@ class Result:
         """Save the job's page as one HTML file. For a job that may fail, run it with `report=`."""
         self._tracker.save_report(os.fspath(path))
 
+    def __repr__(self) -> str:
+        output = f"parts={self.parts}" if self._pairs is None else f"pairs=<{len(self._pairs)}>"
+        return f"Result(job_id={self.job_id!r}, name={self.name!r}, {output})"
+
     def _repr_html_(self) -> str:
         from pymr.ui.notebook import summary
 
-        return summary(self._tracker)
+        return summary(self._tracker, self._pairs or [])

@@ -29,11 +29,11 @@ from pymr.engine.settings import EngineSettings, RunSettings
 from pymr.engine.spooling import ReadOnce, spool, whole_file
 from pymr.engine.tracker import Tracker
 from pymr.engine.watching import Watch
-from pymr.errors import Error, UsageError
+from pymr.errors import Error, JobFailed, UsageError
 from pymr.formats import StreamFormat
 from pymr.formats.source import Split
 from pymr.job.spec import Chain, Job
-from pymr.storage import is_url, without_file_scheme
+from pymr.storage import is_url, plain_path
 from pymr.storage.output import LocalOutput, Output
 from pymr.storage.scratch import OwnedFolder, sweep
 from pymr.storage.streams import SCRATCH_SETTING, NewFile, write_failure
@@ -69,7 +69,7 @@ class Run:
         if isinstance(output, io.RawIOBase | io.BufferedIOBase):
             self._stream = cast(BinaryIO, output)
         elif isinstance(output, str | os.PathLike) and os.fspath(output):
-            self._output_path = without_file_scheme(os.fspath(output))
+            self._output_path = plain_path(output)
         elif output is not None:
             raise UsageError(f"the output must be a folder's path, not {output!r:.60}")
         self._receive = receive or self._keep
@@ -118,6 +118,8 @@ class Run:
                 "cancelled" if isinstance(error, asyncio.CancelledError) else "failed", error
             )
             log.info("%s %s", self.id, tracker.phase)
+            if isinstance(error, JobFailed | UsageError):
+                error.__traceback__ = None  # The engine's frames would bury the message.
             raise
         else:
             tracker.end("done")
@@ -195,7 +197,7 @@ class Run:
     async def _run_stages(self, files: Sequence[Split]) -> None:
         for number, job in enumerate(self.stages[:-1]):
             folder = os.path.join(self.scratch, f"stage-{number}")
-            await in_thread(partial(os.mkdir, folder))
+            await in_thread(partial(_make_scratch_folder, folder))
             target = Target(self.scratch, spooled=True)
             between = FolderDelivery(self.dispatcher, job, folder, target, joins=True)
             spent = await self._run_stage(number, files, between)
@@ -253,6 +255,13 @@ def _output_at(path: str, settings: RunSettings) -> Output:
     from pymr.storage.remote_output import remote_output
 
     return remote_output(path, settings.conf, settings.overwrite)
+
+
+def _make_scratch_folder(path: str) -> None:
+    try:
+        os.mkdir(path, 0o700)
+    except OSError as error:
+        raise write_failure(error, path, SCRATCH_SETTING) from None
 
 
 def _next_files(job: Job, folder: str, names: Sequence[str], spent: Sequence[str]) -> list[Split]:

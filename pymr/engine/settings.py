@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypedDict
 
 from pymr.engine import machine
 from pymr.errors import UsageError
+from pymr.job.spec import Job
 from pymr.limits import LEAST_WORKER_MEMORY, MIB
 
 if TYPE_CHECKING:
@@ -115,6 +116,8 @@ class RunSettings(NamedTuple):
         for name in options.keys() - set(cls._fields):
             if name in EngineSettings._fields:
                 raise UsageError(f"{name}= belongs to the engine: pymr.Engine({name}=...)")
+            if name in Job.__dataclass_fields__:
+                raise UsageError(f"{name}= belongs to the job: pymr.Job({name}=...)")
             known = ", ".join(EngineSettings._fields + cls._fields)
             raise UsageError(f"{name}= is not a setting of a run. They are: {known}")
         timeout, cluster = options.get("task_timeout", 600), options.get("cluster")

@@ -4,7 +4,7 @@ import io
 from collections.abc import AsyncIterable, Iterable, Mapping
 from functools import partial
 from itertools import count, islice
-from typing import Any, BinaryIO, NamedTuple, cast
+from typing import Any, BinaryIO, NamedTuple
 
 from pymr._values import Codec
 from pymr.engine.concurrency import breathe, in_caller, in_thread
@@ -23,6 +23,11 @@ class Pairs:
     def __init__(self, source: Iterable[Any] | AsyncIterable[Any] | Mapping[Any, Any]) -> None:
         if isinstance(source, str | bytes) or not isinstance(source, Iterable | AsyncIterable):
             raise UsageError(f"pymr.{type(self).__name__} takes a list or another iterable")
+        if hasattr(source, "itertuples"):
+            raise UsageError(
+                "iterating a DataFrame gives its column names. "
+                "For its rows, write: pymr.Items(frame.to_dict('records'))"
+            )
         self._source: Any = source
 
     def _pairs(self) -> Iterable[Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
+from datetime import date
 from functools import cache
 from typing import Any
 
@@ -19,6 +20,8 @@ def _simpler(value: Any) -> Any:
         return value.value
     if hasattr(value, "tolist"):
         return value.tolist()
+    if isinstance(value, date) and value == value:  # pandas' Timestamp, but not its NaT.
+        return value.isoformat()
     for base in (float, int, str):
         if isinstance(value, base):
             return base(value)

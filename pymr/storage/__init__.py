@@ -1,12 +1,13 @@
 """Where bytes live: this machine's disks, HDFS and object stores."""
 
+import os
 import re
 from collections.abc import Mapping
 
 from pymr.storage.base import Entry, FileSystem
 from pymr.storage.local import LocalFiles
 
-__all__ = ["LOCAL", "Entry", "FileSystem", "filesystem", "is_url", "shown", "without_file_scheme"]
+__all__ = ["LOCAL", "Entry", "FileSystem", "filesystem", "is_url", "plain_path", "shown"]
 
 LOCAL = LocalFiles()
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
@@ -16,8 +17,10 @@ def is_url(path: str) -> bool:
     return "://" in path and _URL.match(path) is not None
 
 
-def without_file_scheme(path: str) -> str:
-    return path.removeprefix("file://")
+def plain_path(given: str | os.PathLike[str]) -> str:
+    """A path with no `file://`, and with the home folder for `~/`, which no shell has seen."""
+    path = os.fspath(given)
+    return os.path.expanduser(path) if path.startswith("~/") else path.removeprefix("file://")
 
 
 def shown(path: str) -> str:

@@ -4,6 +4,7 @@ import _thread
 import contextlib
 import faulthandler
 import gc
+import io
 import mmap
 import os
 import pickle
@@ -82,6 +83,8 @@ def main(arguments: Sequence[str]) -> None:
     worker = Worker(Pulse(mmap.mmap(memory, PULSE_SIZE)))
     os.close(memory)
     sys.stdout = sys.stderr
+    if isinstance(sys.stderr, io.TextIOWrapper):  # Whole lines, even under PYTHONUNBUFFERED.
+        sys.stderr.reconfigure(line_buffering=True, write_through=False)
     gc.freeze()
     gc.set_threshold(20_000)  # Reducers build lists of tuples, which hold no cycles to find.
     received = messages.unpacker()

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from pymr.engine.tracker import Tracker
 
 _FAINT = "opacity:.7"
-_SKIPS = 20
+_ROWS = 20
 
 
 class _Markup(str):
@@ -45,7 +45,11 @@ def _folded(title: str, rows: "Iterable[Sequence[str]]", last: str = "right") ->
     return _tag("details", "margin-top:6px", summary, _tag("table", "", *lines))
 
 
-def summary(tracker: "Tracker") -> str:
+def _title(number: int, noun: str) -> str:
+    return counted(number, noun) + (f" (the first {_ROWS})" if number > _ROWS else "")
+
+
+def summary(tracker: "Tracker", pairs: "Sequence[tuple[object, object]]") -> str:
     timings = tracker.timings()
     phases = ", ".join(f"{n} {duration(timings[n])}" for n in ("map", "reduce") if n in timings)
     tiles = (
@@ -72,12 +76,14 @@ def summary(tracker: "Tracker") -> str:
         subject = [": ", _tag("code", "", finding.subject)] if finding.subject else []
         words = f". {finding.evidence} ", _tag("span", _FAINT, finding.advice)
         blocks.append(_tag("div", "margin:6px 0", _tag("b", "", finding.title), *subject, *words))
+    if pairs:
+        shown = ([clipped(repr(half), 200) for half in pair] for pair in pairs[:_ROWS])
+        blocks.append(_folded(_title(len(pairs), "pair"), shown, last="left"))
     if tracker.skipped:
-        title = counted(len(tracker.skipped), "skipped record")
-        title += f" (the first {_SKIPS})" if len(tracker.skipped) > _SKIPS else ""
-        blocks.append(_folded(title, tracker.skipped[:_SKIPS], last="left"))
+        title = _title(len(tracker.skipped), "skipped record")
+        blocks.append(_folded(title, tracker.skipped[:_ROWS], last="left"))
     if keys := [(key, f"{n:,}") for stage in tracker.stages for n, key in stage.heavy_keys]:
-        blocks.append(_folded("Heaviest keys", keys))
+        blocks.append(_folded("Heaviest keys, by the values left after combining", keys))
     counters = tracker.counters().items()
     rows = ((group, name, f"{n:,}") for group, names in counters for name, n in names.items())
     blocks.append(_folded("Counters", rows))

@@ -166,7 +166,7 @@ def test_the_notebook_view_keeps_text_as_text(run, tmp_path):
     view = run(job, tmp_path / MARKUP_FILE, max_bad_records=1)._repr_html_()
     parsed = Parsed(view.encode().decode())
     assert not parsed.tags & {"script", "img"}
-    assert parsed.text.count(MARKUP) == 3
+    assert parsed.text.count(MARKUP) == 4
     assert MARKUP_FILE in parsed.text and "$x$" in parsed.text and "$x$" not in view
 
 
