@@ -15,7 +15,7 @@ LEAST_WORKER_MEMORY = MIB
 
 def record_limit(worker_memory: int) -> int:
     """The largest record that fits, given that a task holds several copies of one."""
-    return min(MAX_RECORD, worker_memory // 8 + 8 * MIB)
+    return min(MAX_RECORD, max(worker_memory, 66 * MIB) // 16 + 4 * MIB)
 
 
 def record_too_large(limit: int) -> DataError:

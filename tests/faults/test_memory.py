@@ -22,7 +22,7 @@ PEAKS = """
     def spread(make, count):
         return lambda half, _: map(make, range(half, count, 2))
 
-    HUGE = 9 << 20
+    HUGE = 8 << 20  # Just under the limit.
     job = eval(sys.argv[1])
 
     async def main():
@@ -39,8 +39,9 @@ SHAPES = {
     "one hot key": ("(0, 'x' * 200)", 1_000_000, "reducer=total", 32),
     "distinct keys": ("(f'{n * 7919 % 10**6:0200}', 1)", 1_000_000, "reducer=pymr.sum", 32),
     "a combiner": ("(n, 'x' * 400)", 500_000, "combiner=first, reducer=total", 32),
-    "huge values": ("(n % 3, 'x' * HUGE)", 30, "reducer=total", 32),
-    "huge keys": ("(f'{n}' + 'x' * HUGE, 1)", 24, "reducer=lambda key, _: [(len(key), 1)]", 32),
+    "huge values": ("(n % 3, 'x' * HUGE)", 30, "reducer=total", 66),
+    "huge values, combined": ("(n % 3, 'x' * HUGE)", 20, "combiner=first", 66),
+    "huge keys": ("(f'{n}' + 'x' * HUGE, 1)", 24, "reducer=lambda key, _: [(len(key), 1)]", 66),
     "thousands of runs": ("(n * 7919 % 1000, 'x' * 270_000)", 2000, "reducer=total", 2),
 }
 
