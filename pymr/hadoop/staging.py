@@ -1,6 +1,7 @@
 """A run's private folder on HDFS."""
 
 import re
+import secrets
 import threading
 from collections.abc import Mapping
 
@@ -18,7 +19,8 @@ class Staging:
     def __init__(self, properties: Mapping[str, str], job_id: str) -> None:
         parent = properties.get(STAGING_DIR, "/tmp")
         parent = parent if is_url(parent) else f"{default_root(properties)}/{parent.lstrip('/')}"
-        self.url = f"{parent.rstrip('/')}/pymr-{job_id}"
+        # Nobody else may be able to make it first: what it holds is run, in this user's name.
+        self.url = f"{parent.rstrip('/')}/pymr-{job_id}-{secrets.token_hex(8)}"
         files = filesystem(self.url, properties)
         # Hadoop reads a comma, a bracket or a percent sign in a path as syntax.
         if not isinstance(files, Hdfs) or not re.fullmatch(r"[\w:/.@=+-]+", self.url, re.ASCII):

@@ -6,6 +6,7 @@ import os
 import posixpath
 import re
 import socket
+import time
 from collections.abc import Mapping
 from typing import Any, BinaryIO, cast
 from urllib.parse import urlsplit
@@ -198,12 +199,23 @@ class Hdfs(NetworkFiles):
         self.retried(path, lambda: self._client.delete(self._name(path), True))
 
     def move_to_trash(self, path: str) -> bool:
-        """False if the cluster keeps no trash, or the file is in it already."""
+        """False if no trash is kept, or the file is in it already."""
 
         def move() -> bool:
             try:
                 return self._client.trash(self._name(path)) is not None
             except self._native.TrashNotEnabledError:
-                return False
+                return self._move_to_own_trash(path)
 
         return self.retried(path, move)
+
+    def _move_to_own_trash(self, path: str) -> bool:
+        """Hadoop lets a client keep a trash where the NameNode has none. The library does not."""
+        trash = f"{self.root}/user/{hadoop_conf.user_name()}/.Trash"
+        is_kept = float(self._properties.get("fs.trash.interval", 0)) > 0
+        if not is_kept or f"{self.real_path(path)}/".startswith(f"{trash}/"):
+            return False
+        target = f"{trash}/Current{_inner(path)}"
+        self.make_folder(target.rpartition("/")[0], mode=0o700)
+        self.rename(path, f"{target}{time.time_ns() // 10**6}" if self.entry(target) else target)
+        return True

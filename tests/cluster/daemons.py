@@ -13,7 +13,7 @@ from pathlib import Path
 from tests.cluster.settings import LIGHT, NAMENODES, QUICK, RESOURCE_MANAGER, java
 
 START_SECONDS = 240
-STAGING = "/tmp/hadoop-yarn/staging"
+HISTORY = "/tmp/hadoop-yarn/staging/history"
 
 
 def fetch(url: str) -> dict:
@@ -88,7 +88,7 @@ class Daemons:
                 name, lambda n=name: namenode_bean(n, "FSNamesystemState")["NumLiveDataNodes"]
             )
         self.finish(self.spawn("setup", "hdfs.tools.DFSHAAdmin", "-transitionToActive", first))
-        self.finish(self.spawn("setup", "fs.FsShell", "-mkdir", "-p", "/user", STAGING))
+        self.finish(self.spawn("setup", "fs.FsShell", "-mkdir", "-p", "/user", HISTORY))
         self.finish(self.spawn("setup", "fs.FsShell", "-chmod", "-R", "1777", "/tmp", "/user"))
         self.spawn("historyserver", "mapreduce.v2.hs.JobHistoryServer")
         metrics = f"{RESOURCE_MANAGER}/ws/v1/cluster/metrics"

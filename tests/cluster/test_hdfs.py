@@ -34,6 +34,15 @@ def test_properties_alone_are_enough(folder, monkeypatch):
     assert command("fs", *flags, "-cat", f"{path}/file").stdout == b"data"
 
 
+def test_rm_uses_the_trash_where_there_is_one(folder):
+    for name, flags in {"kept": [], "gone": ["-skipTrash"]}.items():
+        put(f"{folder}/{name}", name.encode())
+        command("fs", "-Dfs.trash.interval=60", "-rm", *flags, f"{folder}/{name}")
+    trash = f".Trash/Current{folder.removeprefix('hdfs://pymr')}"
+    assert command("fs", "-cat", f"{trash}/*").stdout == b"kept"
+    assert filesystem(folder, {}).children(folder) == []
+
+
 def test_the_root_is_never_removed(folder):
     assert b"root" in command("fs", "-rm", "-r", f"{folder}/../..", status=1).stderr
     assert filesystem(folder, {}).entry(folder)

@@ -127,3 +127,11 @@ def test_with_a_pack_that_is_given(cluster, pack):
     assert done.stdout == b"a\t1\nb\t2\n"
     (app,) = [app for app in cluster.applications() if app["id"] in done.stderr.decode()]
     assert app["queue"].endswith("reports")
+
+
+def test_from_a_jobs_own_pack(cluster, folder, tmp_path):
+    command("pack", f"{JOBS}:average", "-o", tmp_path / "average")
+    command("fs", "-put", "-", f"{folder}/in", input=b"a\t1\t2\n")
+    line = [tmp_path / "average", f"{folder}/in", "-o", f"{folder}/out", "--cluster", "yarn"]
+    subprocess.run(line, check=True, cwd=tmp_path)
+    assert command("fs", "-cat", f"{folder}/out/part-r-00000").stdout.endswith(b"\na\t1.5\n")
