@@ -273,7 +273,9 @@ cdef class Sorter(Sink):
         self.spilled_records += run.records
         self.spilled_bytes += run.size
         self.count = self.arena.size = 0
-        return reserve(&self.arena, self.memory + 4096)
+        if self.arena.capacity > self.memory + 4096:  # One huge record made it grow.
+            reserve(&self.arena, self.memory + 4096)
+        return 0
 
     cdef int write_slots(self, RunWriter run, const Slot* slots, size_t count) except -1:
         """Write sorted slots, joining the values of equal keys under one copy of the key."""
