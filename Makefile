@@ -43,6 +43,7 @@ chaos: $(VENV)/tools
 
 bench: $(VENV)/tools
 	$(BIN)/pip install --quiet -r benchmarks/requirements.txt
+	$(BIN)/python -m compileall -q pymr benchmarks
 	$(BIN)/python -m benchmarks
 
 clean:
@@ -54,8 +55,10 @@ $(BIN)/python:
 
 $(VENV)/built: pyproject.toml $(NATIVE) | $(BIN)/python
 	$(BIN)/pip install --quiet $(EDITABLE) .
+	$(BIN)/python -m compileall -q pymr
 	@touch $@
 
 $(VENV)/tools: pyproject.toml $(NATIVE) | $(BIN)/python
 	$(BIN)/pip install --quiet $(EDITABLE) '.[dev]'
+	$(BIN)/python -m compileall -q pymr
 	@touch $@ $(VENV)/built

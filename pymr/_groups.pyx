@@ -4,7 +4,8 @@ cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
 
 from pymr._bytes cimport (
-    SLACK, append_padded, bytes_of, contents, empty, equal_padded, release, span, to_bytes, view
+    SLACK, append_padded, bytes_of, contents, empty, equal_padded, release, span, take, to_bytes,
+    view
 )
 from pymr._keys cimport read_key
 from pymr._sort cimport Merger
@@ -114,9 +115,13 @@ cdef class ValueIterator:
         return self
 
     def __next__(self):
-        if not self.has_more():
+        if self.unread.size and self.values.generation == self.values.groups.generation:
+            self.values.groups.pulse.vitals.ticks += 1
+        elif not self.has_more():
             raise StopIteration
-        return self.values.groups.codec.read(&self.unread)
+        if self.unread.data[0] < 0x80:  # A count, most often.
+            return take(&self.unread, 1)[0]
+        return self.values.groups.codec.read_nested(&self.unread, 0)
 
 
 @cython.final

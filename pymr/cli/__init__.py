@@ -1,5 +1,7 @@
 """The command line: `pymr`, or `python -m pymr`."""
 
+import atexit
+import gc
 import importlib
 import sys
 from collections.abc import Sequence
@@ -39,6 +41,7 @@ def _stop(message: object, status: int) -> NoReturn:
 def main(
     arguments: Sequence[str] | None = None, command: click.Command = commands, name: str = "pymr"
 ) -> NoReturn:
+    atexit.register(gc.freeze)  # The last collection would take a tenth of a small job's time.
     try:
         sys.exit(command.main(arguments, name, standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

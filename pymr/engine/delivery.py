@@ -1,5 +1,7 @@
 """Where a job's pieces go: into the parts of a folder, to a stream, or to the caller as pairs."""
 
+import contextlib
+import itertools
 import os
 import shutil
 from abc import ABC, abstractmethod
@@ -38,9 +40,15 @@ class Delivery(ABC):
     async def deliver(self, parts: Sequence[Part]) -> None: ...
 
 
-def _unlink(paths: Sequence[str]) -> None:
+def _set_aside(piece: str, spare: str) -> None:
+    unlink_all([spare])  # ext4 would flush a file that is renamed over another.
+    os.rename(piece, spare)
+
+
+def unlink_all(paths: Sequence[str]) -> None:
     for path in paths:
-        os.unlink(path)
+        with contextlib.suppress(FileNotFoundError):  # The run may have ended meanwhile.
+            os.unlink(path)
 
 
 class FolderDelivery(Delivery):
@@ -52,6 +60,7 @@ class FolderDelivery(Delivery):
         self._dispatcher, self._job, self._folder = dispatcher, job, folder
         self.target, self._joins = target, joins
         self.names: list[str] = []
+        self._spent = itertools.count()
 
     async def deliver(self, parts: Sequence[Part]) -> None:
         kind = "m" if self._job.is_map_only else "r"
@@ -66,10 +75,10 @@ class FolderDelivery(Delivery):
         stage.part_sizes = [task.result() for task in making]
         stage.count([(counters.FILE_OUTPUT, "Bytes Written", sum(stage.part_sizes))])
 
-    async def _perform(self, task: AppendTask | PublishTask, pieces: Sequence[str]) -> int:
+    async def _perform(self, task: AppendTask | PublishTask, clear_up: Callable[[], None]) -> int:
         outcome = await self._dispatcher.perform(task)
         self._dispatcher.tracker.current.count(outcome.counts)
-        await in_thread(partial(_unlink, pieces))
+        await in_thread(clear_up)
         return outcome.size
 
     async def _join(self, part: Part, path: str) -> int:
@@ -79,13 +88,15 @@ class FolderDelivery(Delivery):
         async with task_group() as group:
             async for piece in part:
                 task = AppendTask(piece.path, path, size, self.target.is_output)
-                group.create_task(self._perform(task, [piece.path]))
+                spare = self.target.spare(next(self._spent))
+                group.create_task(self._perform(task, partial(_set_aside, piece.path, spare)))
                 size += piece.size
         return size
 
     async def _publish(self, part: Part, path: str) -> int:
         pieces = [piece.path async for piece in part]
-        return await self._perform(PublishTask(pieces, self.target.spooled, path), pieces)
+        task = PublishTask(pieces, self.target.spooled, path)
+        return await self._perform(task, partial(unlink_all, pieces))
 
 
 class StreamDelivery(Delivery):

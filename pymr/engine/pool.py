@@ -24,7 +24,7 @@ from pymr.engine.workers import InlineWorker, ProcessWorker, Worker
 _TICK = 0.02
 # Cutting a task has a cost, which short work would not repay.
 _LEAST_AGE = 0.035
-_LEAST_TIME_LEFT = 0.06
+_LEAST_TIME_LEFT = 0.08
 
 Order = tuple[int, ...]
 
@@ -49,7 +49,7 @@ class Lease:
             return 0
         age, fraction = now - self.working_since, self.worker.pulse.fraction
         left = age * (1 - fraction) / max(fraction, 1e-9)
-        return left if age >= _LEAST_AGE and left >= min(0.3, max(_LEAST_TIME_LEFT, age / 8)) else 0
+        return left if age >= _LEAST_AGE and left >= min(0.3, max(_LEAST_TIME_LEFT, age / 6)) else 0
 
 
 class Pool:
@@ -122,6 +122,8 @@ class Pool:
 
     def _rebalance(self, now: float) -> None:
         candidates = list(self._leases)
+        # A task that has read all its input is sorting it, and the one asked now will do the same.
+        free = len(self._idle) + sum(lease.worker.pulse.fraction == 1 for lease in candidates)
         if self._waiting:
             held = Counter(lease.owner for lease in candidates if not lease.asked_to_stop)
             fewest = min(held[owner] for owner in self._waiting)
@@ -132,12 +134,12 @@ class Pool:
                 if held[lease.owner] > fewest + 1
                 or (not fewest and now - (lease.working_since or now) > 1)
             ]
-        elif not self._idle:
+        elif not free:
             return
         longest = max(candidates, key=lambda lease: lease.time_left(now), default=None)
         if longest and longest.time_left(now):
             longest.asked_to_stop = True
-            longest.worker.pulse.ask_to_stop(1 + len(self._idle))
+            longest.worker.pulse.ask_to_stop(1 + free)
 
     def forget(self, program: str) -> None:
         for worker in self.workers:

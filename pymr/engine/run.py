@@ -17,6 +17,7 @@ from pymr.engine.delivery import (
     PairDelivery,
     Receiver,
     StreamDelivery,
+    unlink_all,
 )
 from pymr.engine.dispatch import Dispatcher, Mendable, log
 from pymr.engine.inputs import Inputs, Listing, name_inputs
@@ -201,7 +202,8 @@ class Run:
             target = Target(self.scratch, spooled=True)
             between = FolderDelivery(self.dispatcher, job, folder, target, joins=True)
             spent = await self._run_stage(number, files, between)
-            files = await in_thread(partial(_next_files, job, folder, between.names, spent))
+            files = await in_thread(partial(_next_files, job, folder, between.names))
+            in_thread(partial(unlink_all, spent))  # While the next job starts.
         delivery = self.final_delivery()
         await self._run_stage(len(self.stages) - 1, files, delivery)
         if isinstance(delivery, FolderDelivery):
@@ -264,9 +266,7 @@ def _make_scratch_folder(path: str) -> None:
         raise write_failure(error, path, SCRATCH_SETTING) from None
 
 
-def _next_files(job: Job, folder: str, names: Sequence[str], spent: Sequence[str]) -> list[Split]:
-    for path in spent:
-        os.unlink(path)
+def _next_files(job: Job, folder: str, names: Sequence[str]) -> list[Split]:
     return [
         whole_file(os.path.join(folder, name))._replace(
             alias=f"<{name} of {job.name}>", holds_pairs=True

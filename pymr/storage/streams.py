@@ -149,16 +149,24 @@ OUTPUT_SETTING = "output folder (-o)"
 class NewFile(io.FileIO):
     """A local file whose writes are whole, or fail naming the setting that chose its place.
 
-    With `durable`, writing to disk starts at once, so that the final flush is short.
+    With `durable`, writing to disk starts at once, so that the final flush is short. With
+    `over_old`, it writes over the file that is there, and the caller must `truncate` it.
     """
 
-    def __init__(self, path: str, setting: str = SCRATCH_SETTING, durable: bool = False) -> None:
+    def __init__(
+        self,
+        path: str,
+        setting: str = SCRATCH_SETTING,
+        durable: bool = False,
+        over_old: bool = False,
+    ) -> None:
         self._path, self._setting, self._durable = path, setting, durable
         self._written = self._written_back = 0
         self._writer = os.getpid()
         mode = 0o600 if setting == SCRATCH_SETTING else 0o666
         try:
-            super().__init__(path, "w", opener=lambda name, flags: os.open(name, flags, mode))
+            how = "r+" if over_old else "w"
+            super().__init__(path, how, opener=lambda name, flags: os.open(name, flags, mode))
         except OSError as error:
             raise write_failure(error, path, setting) from None
 

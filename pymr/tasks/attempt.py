@@ -16,7 +16,7 @@ from pymr.job.calling import bind
 from pymr.job.filters import Filter
 from pymr.storage.streams import OUTPUT_SETTING, SCRATCH_SETTING, NewFile, compressing
 from pymr.tasks import counters
-from pymr.tasks.messages import Count, Stage, Target
+from pymr.tasks.messages import SPARE_PIECES, Count, Stage, Target
 from pymr.tasks.program import Runtime
 
 
@@ -109,7 +109,8 @@ class Piece:
         target = self._target
         setting = OUTPUT_SETTING if target.is_output else SCRATCH_SETTING
         # Only the first piece stays where it is written; the others are copied after it.
-        self._file = NewFile(self.path, setting, durable=target.is_output and target.first)
+        durable = target.is_output and target.first
+        self._file = NewFile(self.path, setting, durable, not target.first and self._take_spare())
         self._stream: BinaryIO = self._file
         if compression := self._format.outer_compression:
             self._stream = compressing(self._file, compression)
@@ -118,13 +119,21 @@ class Piece:
         self.sink = self._format.sink(self._stream, self._attempt.runtime.codec)
         return self
 
+    def _take_spare(self) -> bool:
+        """Writing over a spent piece is about twice as quick as filling fresh pages."""
+        for number in range(SPARE_PIECES):
+            with contextlib.suppress(FileNotFoundError):
+                os.rename(self._target.spare(number), self.path)
+                return True
+        return False
+
     def finish(self, stopped_early: bool) -> None:
         self.sink.finish()
         if self._target.spooled or (self._target.last and not stopped_early):
             self._stream.write(self._format.footer)
         if self._stream is not self._file:
             self._stream.close()
-        self.size = self._file.tell()
+        self.size = self._file.truncate()
         self._attempt.counts.append(counters.traffic("FILE", "written", self.size))
 
     def __exit__(self, *_: object) -> None:

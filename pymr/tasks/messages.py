@@ -11,6 +11,7 @@ from pymr.formats.source import Split
 
 #: A counter's group, name and amount.
 Count = tuple[str, str, int]
+SPARE_PIECES = 4
 
 
 class Stage(NamedTuple):
@@ -34,6 +35,10 @@ class Target(NamedTuple):
     is_output: bool = False
     first: bool = True
     last: bool = True
+
+    def spare(self, number: int) -> str:
+        """A place where a piece that has been copied waits to be used again."""
+        return f"{self.folder}/spare-{number % SPARE_PIECES}"
 
 
 class MapTask(NamedTuple):
