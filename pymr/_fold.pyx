@@ -76,7 +76,7 @@ cdef class FoldTable(Table):
         elif isinstance(value, (str, bytes)) or value is None:
             raise not_a_number(value)
         else:
-            self.codec.write(&self.queued, value)
+            self.codec.write_unordered(&self.queued, value)
         return enqueue(self, number)
 
     cdef int put_text(self, u8 tag, Slice key, Slice value) except -1:
@@ -224,7 +224,7 @@ cdef class GroupTable(Table):
         if type(value) is int and is_small_int(value):
             write_integer(&self.queued, small_int_value(value))
         else:
-            self.codec.write(&self.queued, value)
+            self.codec.write_unordered(&self.queued, value)
         return enqueue(self, 0)
 
     cdef int absorb(self) except -1:

@@ -131,6 +131,7 @@ def counts_of(Context context):
 def enter_split(Context context, input_path, input_name, split_start):
     context.input_path, context.input_name = input_path, input_name
     context.split_start = split_start
+    context.tables.clear()
 
 
 def redirect(Context context, Sink sink):

@@ -5,7 +5,7 @@ from cpython.object cimport Py_LT, PyObject_RichCompareBool
 from libc.math cimport INFINITY
 
 from pymr._bytes cimport add_overflows, i64
-from pymr._values cimport fits_word
+from pymr._values cimport check_depth, fits_word
 
 from pymr.errors import DataError, UsageError
 
@@ -91,18 +91,28 @@ cdef inline Total new_total():
     return total
 
 
-cdef bint is_less(object a, object b) except -1:
+cdef bint is_less(object a, object b, int depth=0) except -1:
     """Python's `<`, but with NaN as the greatest number, so that the order is total."""
     cdef Py_ssize_t index
-    if type(a) is tuple and type(b) is tuple:
-        for index in range(min(len(<tuple> a), len(<tuple> b))):
-            x, y = (<tuple> a)[index], (<tuple> b)[index]
-            if x is not y and x != y and not (is_nan(x) and is_nan(y)):
-                return is_less(x, y)
-        return len(<tuple> a) < len(<tuple> b)
+    if compares_by_items(a) and compares_by_items(b):
+        check_depth(depth)
+        for index in range(min(len(a), len(b))):
+            x, y = a[index], b[index]
+            if x is not y and x != y:
+                if is_less(x, y, depth + 1):
+                    return True
+                if is_less(y, x, depth + 1):
+                    return False
+        return len(a) < len(b)
     if is_nan(a) or is_nan(b):
         return not is_nan(a)
     return PyObject_RichCompareBool(a, b, Py_LT)
+
+
+cdef inline bint compares_by_items(object value) except -1:
+    if type(value) is tuple or type(value) is list:
+        return True
+    return isinstance(value, tuple) and type(value).__lt__ is tuple.__lt__
 
 
 cdef inline bint is_nan(object value) except -1:

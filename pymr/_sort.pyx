@@ -181,7 +181,10 @@ cdef class Sorter(Sink):
         entry.original.size = staged.size - entry.key.size
         entry.sort_key_size = 0
         cdef size_t key_start = 0, values_start = staged.size
-        self.codec.write(staged, value)
+        if self.sort_key is None:
+            self.codec.write_unordered(staged, value)
+        else:
+            self.codec.write(staged, value)
         entry.values = span(NULL, staged.size - values_start)
         if self.sort_key is not None:
             # The sort key must follow the key directly.

@@ -172,7 +172,7 @@ cdef class Sink:
         release(&self.staged)
 
     cdef int put(self, object key, object value) except -1:
-        self.write(plain(key), plain(value))
+        self.write(plain(key, 0), plain(value, 0))
         self.records += 1
         return 0
 

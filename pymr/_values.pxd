@@ -52,11 +52,12 @@ cdef class Desc:
 
 cdef class Codec:
     cdef readonly object dumps
-    cdef bint keeps_desc
+    cdef bint keeps_desc, dropped_desc
     cdef dict layouts
     cdef dict classes
 
     cdef int write(self, Buffer* out, object value) except -1
+    cdef int write_unordered(self, Buffer* out, object value) except -1
     cdef int write_nested(self, Buffer* out, object value, int depth) except -1
     cdef int write_other(self, Buffer* out, object value, int depth) except -1
     cdef int write_pickle(self, Buffer* out, object value) except -1
@@ -68,7 +69,8 @@ cdef class Codec:
 cdef int write_real(Buffer* out, double number) except -1
 cdef int write_text(Buffer* out, Kind kind, Slice text) except -1
 cdef int skip_value(Slice* source) except -1
-cdef object plain(object value)
+cdef int check_depth(int depth) except -1
+cdef object plain(object value, int depth)
 
 
 cdef inline bint fits_word(object integer, i64* result) except -1:

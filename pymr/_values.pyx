@@ -62,12 +62,19 @@ def desc(value):
     return (<Desc> value).value if isinstance(value, Desc) else Desc(value)
 
 
-cdef object plain(object value):
+cdef int check_depth(int depth) except -1:
+    if depth > DEEPEST:
+        raise DataError(f"a value is nested deeper than the limit of {DEEPEST} levels")
+    return 0
+
+
+cdef object plain(object value, int depth):
     """A key without its `desc` marks."""
     if isinstance(value, Desc):
-        return plain((<Desc> value).value)
+        return plain((<Desc> value).value, depth)
     if type(value) is tuple:
-        return tuple([plain(field) for field in <tuple> value])
+        check_depth(depth)
+        return tuple([plain(field, depth + 1) for field in <tuple> value])
     return value
 
 
@@ -157,8 +164,19 @@ cdef class Codec:
         except TooDeep:
             out.size = start
         if self.dumps is None:
-            raise DataError(f"a value is nested deeper than the limit of {DEEPEST} levels")
+            check_depth(DEEPEST + 1)
         return self.write_pickle(out, value)  # It may hold itself, which pickle can express.
+
+    cdef int write_unordered(self, Buffer* out, object value) except -1:
+        """Write a value that the shuffle will not sort, and whose `desc` would be lost."""
+        self.dropped_desc = False
+        self.write(out, value)
+        if self.dropped_desc:
+            raise DataError(
+                "pymr.desc orders keys and sort keys, but this one is in a value. Use "
+                "sort_values, or a key function such as pymr.top(n, key=pymr.desc)"
+            )
+        return 0
 
     cdef int write_nested(self, Buffer* out, object value, int depth) except -1:
         cdef Slice text
@@ -195,6 +213,7 @@ cdef class Codec:
             self.write_nested(out, tuple(value), depth)
             close_extension(out, start)
         elif type(value) is Desc and not self.keeps_desc:
+            self.dropped_desc = True
             self.write_nested(out, (<Desc> value).value, depth + 1)
         else:
             self.write_other(out, value, depth)

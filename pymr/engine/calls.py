@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import queue
-import sys
 import threading
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
@@ -33,7 +32,7 @@ async def submitted(
     """A job on the engine that all such jobs of this loop, with these settings, share."""
     rest: dict[str, Any] = dict(options)
     engine = Engine(*(rest.pop(name, None) for name in EngineSettings._fields))
-    key = asyncio.get_running_loop(), engine._settings
+    key = asyncio.get_running_loop() if engine.workers else engine, engine._settings
     if (engine := _engines.setdefault(key, engine)) not in _users:
         engine._open()
     _users[engine] += 1
@@ -106,8 +105,7 @@ def block_on(work: Coroutine[Any, Any, T]) -> T:
         loop.call_soon_threadsafe(start)
         try:
             while errand := errands.get():
-                with contextlib.redirect_stdout(sys.stderr):
-                    errand()
+                errand()
         except BaseException:
             loop.call_soon_threadsafe(lambda: tasks[0].cancel())
             ended.wait()

@@ -40,6 +40,12 @@ class Delivery(ABC):
     async def deliver(self, parts: Sequence[Part]) -> None: ...
 
 
+async def as_one(parts: Sequence[Part]) -> Part:
+    for part in parts:
+        async for piece in part:
+            yield piece
+
+
 def _set_aside(piece: str, spare: str) -> None:
     unlink_all([spare])  # ext4 would flush a file that is renamed over another.
     os.rename(piece, spare)
@@ -99,12 +105,21 @@ class FolderDelivery(Delivery):
         return await self._perform(task, partial(unlink_all, pieces))
 
 
+class OneFileDelivery(FolderDelivery):
+    """Joins spooled parts into one."""
+
+    async def deliver(self, parts: Sequence[Part]) -> None:
+        await super().deliver([as_one(parts)])
+
+
 class StreamDelivery(Delivery):
-    """Writes the parts one after another, in the job's output format."""
+    """Writes all the parts as one file, in the job's output format."""
 
     def __init__(self, dispatcher: Dispatcher, job: Job, scratch: str, stream: BinaryIO) -> None:
         self._dispatcher, self._stream = dispatcher, stream
-        self.target = Target(scratch, spooled=not isinstance(job.output_format, StreamFormat))
+        form = job.output_format
+        joins = isinstance(form, StreamFormat) and not (form.header or form.footer)
+        self.target = Target(scratch, spooled=not joins or form.needs_one_piece)
 
     def _copy(self, path: str) -> None:
         with open(path, "rb") as piece:
@@ -120,9 +135,9 @@ class StreamDelivery(Delivery):
 
     async def deliver(self, parts: Sequence[Part]) -> None:
         stage = self._dispatcher.tracker.current
-        for part in parts:
+        for part in [self._published(as_one(parts))] if self.target.spooled else parts:
             stage.part_sizes.append(0)
-            async for piece in self._published(part) if self.target.spooled else part:
+            async for piece in part:
                 await in_thread(partial(self._copy, piece.path))
                 stage.part_sizes[-1] += piece.size
         stage.count([(counters.FILE_OUTPUT, "Bytes Written", sum(stage.part_sizes))])

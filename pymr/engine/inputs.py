@@ -11,7 +11,7 @@ from pymr.engine.spooling import Pairs, ReadOnce
 from pymr.errors import UsageError
 from pymr.formats.source import Split
 from pymr.job.spec import Job
-from pymr.storage import LOCAL, Entry, FileSystem, filesystem, plain_path, shown
+from pymr.storage import LOCAL, Entry, FileSystem, filesystem, is_url, plain_path, shown
 
 # These name something else in a worker than they do in the caller.
 _CALLERS_OWN = ("/dev/stdin", "/dev/fd/", "/proc/")
@@ -64,7 +64,10 @@ def _is_hidden(path: str, pattern: str) -> bool:
 class Listing:
     """The files of a run's inputs, in order, and the folders that were read to find them."""
 
-    def __init__(self, inputs: Sequence[tuple[str | None, Input]], conf: Mapping[str, str]) -> None:
+    def __init__(
+        self, inputs: Sequence[tuple[str | None, Input]], conf: Mapping[str, str], folder: str
+    ) -> None:
+        """Relative paths start at `folder`, which the caller may have left since it gave them."""
         self.found: list[Split | ReadOnce] = []
         self.folders: list[str] = []
         self._conf = conf
@@ -73,6 +76,8 @@ class Listing:
                 self.found.append(ReadOnce(given, name))
                 continue
             path = plain_path(given)
+            if not is_url(path) and folder != os.getcwd():
+                path = os.path.join(folder, path)
             try:
                 self._add(filesystem(path, conf), path, name, isinstance(given, str))
             except OSError as error:

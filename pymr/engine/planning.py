@@ -64,7 +64,9 @@ def plan_shares(
         ways = round(file.size * workers / max(1, size))
         if ways > 1 and cut_finely and can_share_compressed(program, stage, file):
             splits += cut_every(file, max(_LEAST_SHARE, -(-file.size // ways)))
-        elif file.size > split_size and is_splittable(program, stage, file) and not can_cut(file):
+        elif stage or file.size <= split_size:  # Where a chain's spool would be cut is chance.
+            splits.append(file)
+        elif is_splittable(program, stage, file) and not can_cut(file):
             splits += cut_every(file, split_size)
         else:
             splits.append(file)

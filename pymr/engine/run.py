@@ -14,6 +14,7 @@ from pymr.engine.delivery import (
     Batch,
     Delivery,
     FolderDelivery,
+    OneFileDelivery,
     PairDelivery,
     Receiver,
     StreamDelivery,
@@ -163,9 +164,9 @@ class Run:
             await clearing
 
     def _list(self) -> Listing:
-        listing = Listing(self._inputs, self.settings.conf)
+        listing = Listing(self._inputs, self.settings.conf, self.environment.folder)
         if self._output_path:
-            self.output = _output_at(self._output_path, self.settings)
+            self.output = _output_at(self._output_path, self.environment.folder, self.settings)
             listing.check_apart_from(self.output.path, self.output.files)
         return listing
 
@@ -200,7 +201,12 @@ class Run:
             folder = os.path.join(self.scratch, f"stage-{number}")
             await in_thread(partial(_make_scratch_folder, folder))
             target = Target(self.scratch, spooled=True)
-            between = FolderDelivery(self.dispatcher, job, folder, target, joins=True)
+            kind = (
+                OneFileDelivery
+                if self.runtime.program.needs_one_file(number + 1)
+                else FolderDelivery
+            )
+            between = kind(self.dispatcher, job, folder, target, joins=True)
             spent = await self._run_stage(number, files, between)
             files = await in_thread(partial(_next_files, job, folder, between.names))
             in_thread(partial(unlink_all, spent))  # While the next job starts.
@@ -251,9 +257,9 @@ class Run:
         self._pairs += batch
 
 
-def _output_at(path: str, settings: RunSettings) -> Output:
+def _output_at(path: str, folder: str, settings: RunSettings) -> Output:
     if not is_url(path):
-        return LocalOutput(path, settings.conf, settings.overwrite)
+        return LocalOutput(os.path.join(folder, path), settings.conf, settings.overwrite)
     from pymr.storage.remote_output import remote_output
 
     return remote_output(path, settings.conf, settings.overwrite)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Generator, Iterator
+from operator import length_hint
 from types import TracebackType
 from typing import Any
 
@@ -46,6 +47,7 @@ class Stream:
         self._start = start
         self._running: Running | None = None
         self._ready: asyncio.Queue[Batch | None] = asyncio.Queue()
+        self._refilling = asyncio.Lock()
         self._room = asyncio.Semaphore(2)
         self._unread: Iterator[tuple[Any, Any]] = iter(())
 
@@ -74,12 +76,14 @@ class Stream:
 
     async def _refill(self) -> bool:
         task = self._job._task
-        if (batch := await self._ready.get()) is None:
-            self._ready.put_nowait(None)
-            task.result()
-            return False
-        self._room.release()
-        self._unread = iter(batch)
+        async with self._refilling:  # Several tasks may be reading.
+            if not length_hint(self._unread):
+                if (batch := await self._ready.get()) is None:
+                    self._ready.put_nowait(None)
+                    task.result()
+                    return False
+                self._room.release()
+                self._unread = iter(batch)
         return True
 
     async def __aiter__(self) -> AsyncIterator[tuple[Any, Any]]:

@@ -1,6 +1,7 @@
 """Inputs that can be read only once, and their copies in scratch."""
 
 import io
+import select
 from collections.abc import AsyncIterable, Iterable, Mapping
 from functools import partial
 from itertools import count, islice
@@ -57,7 +58,9 @@ class ReadOnce(NamedTuple):
 
 def _copy_some(source: BinaryIO, target: NewFile) -> bool:
     for _ in range(64):
-        if not (data := source.read(CHUNK)):
+        while (data := cast(bytes | None, source.read(CHUNK))) is None:  # It does not block.
+            select.select([source], [], [])
+        if not data:
             return False
         target.write(data)
     return True

@@ -17,6 +17,7 @@ from typing import Any, cast
 from pymr import frozen
 from pymr._stream import PULSE_SIZE, Pulse
 from pymr.engine.concurrency import in_caller, in_thread, uninterrupted
+from pymr.engine.printing import printing_to_stderr
 from pymr.errors import Error
 from pymr.storage import scratch
 from pymr.tasks import messages
@@ -280,7 +281,8 @@ class InlineWorker:
         def work() -> Outcome:
             attempt = Attempt(runtime, pulse, os.path.dirname(request.program), request.attempt_id)
             try:
-                return perform(attempt, task)
+                with printing_to_stderr():
+                    return perform(attempt, task)
             except (Exception, SystemExit) as error:
                 self.error = error
                 return Outcome(describe_failure(error, attempt.where))

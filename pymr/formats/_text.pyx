@@ -11,9 +11,12 @@ from pymr._bytes cimport (
 from pymr._keys cimport BYTES, STR
 from pymr._stream cimport Entry, Sink
 from pymr._values cimport (
-    BINARY, INTEGER, NOTHING, STRING, Codec, Desc, Header, fits_word, read_header
+    BINARY, INTEGER, NOTHING, STRING, Codec, Desc, Header, check_depth, fits_word, read_header
 )
 
+from collections.abc import Iterator, MappingView
+
+from pymr._groups import Values
 from pymr.errors import DataError
 
 cdef enum:
@@ -101,7 +104,8 @@ cdef class TextSink(Sink):
             return self.add_text(bytes_of(item))
         if item is None:
             return 0
-        if isinstance(item, tuple) and depth < 200:
+        if isinstance(item, tuple):
+            check_depth(depth)
             for field in item:
                 if not first:
                     self.add_mark(TAB)
@@ -116,6 +120,12 @@ cdef class TextSink(Sink):
             return self.add_text(bytes_of(item))
         if type(item) is Desc:
             return self.add_object((<Desc> item).value, depth)
+        if isinstance(item, (Values, Iterator, MappingView)):
+            raise DataError(f"cannot write a {type(item).__name__} as text: emit list(...) of it")
+        if type(item).__str__ is object.__str__ and type(item).__repr__ is object.__repr__:
+            raise DataError(
+                f"a {type(item).__name__} has no text but its address: give it a __str__"
+            )
         return self.add_str(str(item), depth)
 
     cdef int end_line(self) except -1:

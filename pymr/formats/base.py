@@ -89,6 +89,14 @@ class StreamFormat(OutputFormat):
     def encode(self, key: Any, value: Any) -> bytes:
         raise NotImplementedError
 
+    def write(self, pairs: Iterable[Pair], stream: BinaryIO) -> None:
+        stream.write(self.header)
+        sink = self.sink(stream, Codec())
+        for key, value in pairs:
+            sink.add(key, value)
+        sink.finish()
+        stream.write(self.footer)
+
     def sink(self, stream: BinaryIO, codec: Codec) -> Sink:
         return _EncodingSink(codec, self, stream)
 

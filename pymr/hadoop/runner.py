@@ -118,10 +118,13 @@ class Runner:
     def _next_files(self, number: int, reports: Reports, spent: Sequence[Split]) -> list[Split]:
         if spent:
             self._staging.remove(spent[0].path.rpartition("/")[0])
-        job = self._run.stages[number]
+        job, names = self._run.stages[number], _part_names(reports)
+        if len(names) > 1 and self._run.runtime.program.needs_one_file(number + 1):
+            urls = [f"{reports.folder}/{name}" for name in names]
+            self._staging.join(urls, f"{reports.folder}/parts")
+            names = ["parts"]
         return [
-            self._staged(f"{reports.folder}/{name}", f"<{name} of {job.name}>")
-            for name in _part_names(reports)
+            self._staged(f"{reports.folder}/{name}", f"<{name} of {job.name}>") for name in names
         ]
 
     async def _run_job(self, name: str, plan: Plan, progress: Progress) -> Reports:

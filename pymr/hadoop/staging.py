@@ -3,7 +3,8 @@
 import re
 import secrets
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import BinaryIO
 
 from pymr.errors import UsageError
 from pymr.storage import LOCAL, FileSystem, filesystem, hadoop_conf, is_url, transfer
@@ -47,7 +48,16 @@ class Staging:
 
     def _copy(self, source: FileSystem, path: str, target: FileSystem, new_path: str) -> None:
         self._check_open()
-        with source.open(path) as old, target.create(new_path) as new:
+        with target.create(new_path) as new:
+            self._append(source, path, new)
+
+    def join(self, urls: Sequence[str], url: str) -> None:
+        with self.files.create(url) as new:
+            for each in urls:
+                self._append(self.files, each, new)
+
+    def _append(self, source: FileSystem, path: str, new: BinaryIO) -> None:
+        with source.open(path) as old:
             for block in transfer.blocks(old):
                 self._check_open()
                 new.write(block)

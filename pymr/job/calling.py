@@ -81,6 +81,9 @@ def _check_class(role: str, cls: type, base: type[Step], method: str, second: st
         raise UsageError(f"the {role} {cls.__name__} must be a subclass of pymr.{base.__name__}")
     if getattr(cls, method) is getattr(base, method) and hasattr(cls, role):
         raise UsageError(f"{cls.__name__} defines {role}(). Write: def {method}(self, key, ...)")
+    hooks = (method, "setup", "cleanup")
+    if cls is not base and all(getattr(cls, hook) is getattr(base, hook) for hook in hooks):
+        raise UsageError(f"{cls.__name__} does nothing. Write: def {method}(self, key, ...)")
     if isinstance(inspect.getattr_static(cls, method), FunctionType):
         check_arguments(role, getattr(cls, method), "self", "key", second)
     for hook in (cls.setup, cls.cleanup):

@@ -62,6 +62,10 @@ class Job:
                 f"{self.combiner!r} cannot be a combiner, as its answers do not combine again. "
                 f"Write reducer={self.combiner!r} alone: it combines by itself"
             )
+        if isinstance(self.combiner, BuiltIn) and self.reducer is None:
+            raise UsageError(
+                f"a combiner alone gives one answer for each batch. Write: reducer={self.combiner!r}"
+            )
         if isinstance(self.combiner, BuiltIn) and _counts_values(self.reducer):
             raise UsageError(
                 f"{self.reducer!r} would count batches, not values: leave out the combiner"

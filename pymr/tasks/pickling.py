@@ -3,8 +3,8 @@
 import enum
 import functools
 import io
-import marshal
 import linecache
+import marshal
 import os
 import pickle
 import struct
@@ -12,16 +12,21 @@ import sys
 import weakref
 from collections.abc import Callable
 from types import CodeType
-from types import CodeType
 from typing import Any
 
 #: Classes that cannot be imported, by the token that their run gave them.
 _carried: weakref.WeakValueDictionary[str, type] = weakref.WeakValueDictionary()
+#: The token and definition of such classes that came in a value, rather than with a job.
+_strays: weakref.WeakKeyDictionary[type, tuple[str, bytes]] = weakref.WeakKeyDictionary()
 _CachedFunction = type(functools.cache(len))
 
 
-def carried_class(token: str) -> type:
-    return _carried[token]
+def carried_class(token: str, definition: bytes = b"") -> type:
+    """Defining a class again where it already lives would replace its methods with copies."""
+    if (cls := _carried.get(token)) is None:
+        cls = _carried[token] = pickle.loads(definition)
+        _strays[cls] = token, definition
+    return cls
 
 
 def _cached_again(function: Callable[..., Any], options: dict[str, Any]) -> Any:
@@ -48,6 +53,8 @@ def pickler_class() -> Any:
         tokens: dict[type, str]
         #: Whether classes are being gathered for a run, rather than referred to.
         gathers = False
+        #: Gives the token and definition of a class that no job brought.
+        name_stray: Callable[[type], tuple[str, bytes]] | None = None
 
         def reducer_override(self, thing: Any) -> Any:
             if isinstance(thing, _CachedFunction) and not _is_importable(thing):
@@ -65,6 +72,8 @@ def pickler_class() -> Any:
             reduction = super().reducer_override(thing)
             if reduction is NotImplemented or len(reduction) == 2:
                 return reduction
+            if self.name_stray:
+                return carried_class, self.name_stray(thing)
             maker, (*arguments, tracking_id, extra), *rest = reduction
             if "__slots__" in vars(thing) and not issubclass(thing, enum.Enum):
                 # cloudpickle would give it a __dict__, and its instances another shape.
@@ -98,6 +107,20 @@ def unpickle_code(data: bytes) -> tuple[Any, dict[type, str]]:
 def value_pickler(tokens: dict[type, str]) -> Callable[[object], bytes]:
     """Pickles values, naming each carried class by its token instead of copying it."""
     needs_help: set[type] = set()
+    named: dict[type, tuple[str, bytes]] = {}
+
+    def dump(thing: object, name_stray: object) -> bytes:
+        stream = io.BytesIO()
+        pickler = pickler_class()(stream)
+        pickler.tokens, pickler.name_stray = tokens, name_stray
+        pickler.dump(thing)
+        return stream.getvalue()
+
+    def name_stray(cls: type) -> tuple[str, bytes]:
+        if cls not in named:
+            named[cls] = _strays.get(cls) or (os.urandom(6).hex(), dump(cls, None))
+            _carried[named[cls][0]] = cls
+        return named[cls]
 
     def dumps(value: object) -> bytes:
         # The standard pickler is several times faster, but wrongly trusts `__main__`.
@@ -108,10 +131,6 @@ def value_pickler(tokens: dict[type, str]) -> Callable[[object], bytes]:
             except (pickle.PicklingError, AttributeError, TypeError):
                 pass
             needs_help.add(type(value))
-        stream = io.BytesIO()
-        pickler = pickler_class()(stream)
-        pickler.tokens = tokens
-        pickler.dump(value)
-        return stream.getvalue()
+        return dump(value, name_stray)
 
     return dumps

@@ -1,19 +1,18 @@
 """A run's program: its jobs and settings, as each worker holds them."""
 
-import functools
-from collections.abc import Callable, Hashable, Mapping
-from types import FunctionType, MappingProxyType, MethodType
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from pymr._loop import Context
+from pymr._reducers import BuiltIn
 from pymr._values import Codec
 from pymr.errors import UsageError
 from pymr.formats import InputFormat
 from pymr.formats.records import Spool
 from pymr.formats.source import Split
-from pymr.job.classes import Step
-from pymr.job.spec import Job
+from pymr.job.spec import Job, by_range
 from pymr.limits import record_limit
+from pymr.tasks.loaders import identify
 from pymr.tasks.pickling import pickle_code, unpickle_code, value_pickler
 
 _SPOOL = Spool()
@@ -31,22 +30,11 @@ class Program(NamedTuple):
     def format_of(self, stage: int, split: Split) -> InputFormat:
         return _SPOOL if split.holds_pairs else self.stages[stage].format_for(split.input_name)
 
-
-def _essence(thing: Any) -> object:
-    """What makes two loaders the same, though one may be a lambda made anew for each record."""
-    if isinstance(thing, Context | Step):
-        return type(thing)
-    if isinstance(thing, MethodType):
-        return thing.__func__, _essence(thing.__self__)
-    if isinstance(thing, functools.partial):
-        return _essence((thing.func, thing.args, tuple(thing.keywords.items())))
-    if isinstance(thing, FunctionType) and "<locals>" in thing.__qualname__:
-        cells = tuple(cell.cell_contents for cell in thing.__closure__ or ())
-        held = tuple(_essence(each) for each in cells if each is not thing)
-        return thing.__code__, held, _essence(thing.__defaults__)
-    if type(thing) is tuple:
-        return tuple(map(_essence, thing))
-    return (type(thing), thing) if isinstance(thing, Hashable) else id(thing)
+    def needs_one_file(self, stage: int) -> bool:
+        """Whether a job of a chain could tell where the parts before it happened to end."""
+        before, job = self.stages[stage - 1], self.stages[stage]
+        sees_files = isinstance(job.mapper, type) or not isinstance(job.combiner, BuiltIn | None)
+        return sees_files and (before.is_map_only or before.partitioner is by_range)
 
 
 class Runtime:
@@ -64,7 +52,7 @@ class Runtime:
         return cls(*unpickle_code(code))
 
     def cached(self, load: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-        key = _essence((load, arguments))
+        key = identify(load, arguments)
         if key not in self._tables:
             # Holding the loader keeps the ids in its key from being used again.
             self._tables[key] = load(*arguments), (load, arguments)
