@@ -14,7 +14,9 @@ from pymr._reducers cimport BY_COUNT, BY_MEAN, ExactSum, add_exactly, not_a_numb
 from pymr._sort cimport Sorter
 from pymr._stream cimport Entry, Sink
 from pymr._table cimport LONGEST_INLINE_TEXT, Row, Table, Waiting, enqueue, stage_short_text
-from pymr._values cimport FIXARRAY, FLOAT64, fits_word, integer_size, write_integer, write_real
+from pymr._values cimport (
+    FIXARRAY, FLOAT64, fits_word, integer_size, python_number, write_integer, write_real
+)
 
 from pymr.errors import DataError
 
@@ -63,6 +65,7 @@ cdef class FoldTable(Table):
         # tag has a float's bits.
         cdef i64 number = 1
         cdef double real
+        cdef u64 bytes_before = self.bytes
         stage(self, key)
         if self.folding == BY_COUNT:
             self.bytes += 1
@@ -75,6 +78,9 @@ cdef class FoldTable(Table):
             self.bytes += 8
         elif isinstance(value, (str, bytes)) or value is None:
             raise not_a_number(value)
+        elif (exact := python_number(value)) is not value:
+            self.bytes = bytes_before
+            return self.put(key, exact)
         else:
             self.codec.write_unordered(&self.queued, value)
         return enqueue(self, number)

@@ -12,7 +12,7 @@ from pymr._bytes cimport (
     append, append_byte, append_number, bytes_of, contents, i64, leading_zeros, mix, release,
     span, take, take_number, to_bytes, to_str, utf8
 )
-from pymr._values cimport Desc, fits_word
+from pymr._values cimport Desc, fits_word, python_number
 
 from datetime import date, datetime, time, timedelta
 
@@ -104,10 +104,10 @@ cdef bint write_moment(Buffer* out, object moment) except -1:
 
 cdef object builtin_form(object key):
     """The built-in value that a subclass's instance equals, such as an enum's."""
-    import numbers
-
     cls = type(key)
-    if isinstance(key, numbers.Integral):
+    if (number := python_number(key)) is not key:
+        return number
+    if isinstance(key, int):
         return int(key)
     if isinstance(key, float):
         return float(key)
@@ -115,7 +115,9 @@ cdef object builtin_form(object key):
         if isinstance(key, base) and (cls.__eq__ is base.__eq__ or cls.__module__ == "numpy"):
             return base.__getnewargs__(key)[0]
     hint = "use a tuple"
-    if not isinstance(key, (list, dict, set, frozenset)):
+    if isinstance(key, (date, time, timedelta)):
+        hint = "convert it to the datetime module's own type, as with .to_pydatetime()"
+    elif not isinstance(key, (list, dict, set, frozenset)):
         hint = "keys are None, bool, int, float, str, bytes, dates, times and tuples of these"
     raise DataError(f"a {cls.__name__} cannot be a key: {hint}")
 

@@ -5,7 +5,7 @@ from cpython.object cimport Py_LT, PyObject_RichCompareBool
 from libc.math cimport INFINITY
 
 from pymr._bytes cimport add_overflows, i64
-from pymr._values cimport check_depth, fits_word
+from pymr._values cimport check_depth, fits_word, python_number
 
 from pymr.errors import DataError, UsageError
 
@@ -60,6 +60,8 @@ cdef class Total:
                 self.floats = ExactSum(value, 0)
         elif isinstance(value, (str, bytes)) or value is None:
             raise not_a_number(value)
+        elif (exact := python_number(value)) is not value:  # NumPy's own sums wrap round.
+            self.add(exact)
         else:
             self.others = self.others + value if self.has_others else value
             self.has_others = True

@@ -69,6 +69,7 @@ cdef class Codec:
 cdef int write_real(Buffer* out, double number) except -1
 cdef int write_text(Buffer* out, Kind kind, Slice text) except -1
 cdef int skip_value(Slice* source) except -1
+cdef object python_number(object value)
 cdef int check_depth(int depth) except -1
 cdef object plain(object value, int depth)
 

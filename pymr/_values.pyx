@@ -62,6 +62,14 @@ def desc(value):
     return (<Desc> value).value if isinstance(value, Desc) else Desc(value)
 
 
+cdef object python_number(object value):
+    """A NumPy scalar as the bool, int or float that it equals; anything else as it is."""
+    if type(value).__module__ == "numpy" and getattr(value, "ndim", None) == 0:
+        if value.dtype.kind in "biuf" and value.itemsize <= 8:
+            return value.item()
+    return value
+
+
 cdef int check_depth(int depth) except -1:
     if depth > DEEPEST:
         raise DataError(f"a value is nested deeper than the limit of {DEEPEST} levels")

@@ -13,9 +13,9 @@ import contextlib
 import heapq
 import itertools
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import AsyncIterator, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pymr._stream import Activity
 from pymr.engine.concurrency import uninterrupted
@@ -41,6 +41,8 @@ class Lease:
     observe: Callable[[int, float], None] | None = None
     asked_to_stop: bool = False
     working_since: float | None = None
+    #: The time and the fraction done at the last few ticks, since slow records may come last.
+    recent: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=10))
     ticks: int = -1
     silence: float = 0.0
 
@@ -48,7 +50,8 @@ class Lease:
         if not self.can_stop or self.asked_to_stop or self.working_since is None:
             return 0
         age, fraction = now - self.working_since, self.worker.pulse.fraction
-        left = age * (1 - fraction) / max(fraction, 1e-9)
+        then, earlier = self.recent[0]
+        left = (1 - fraction) * (now - then) / max(fraction - earlier, 1e-9)
         return left if age >= _LEAST_AGE and left >= min(0.3, max(_LEAST_TIME_LEFT, age / 6)) else 0
 
 
@@ -109,6 +112,7 @@ class Pool:
         lease.worker.check()
         if pulse.activity != Activity.IDLE:
             lease.working_since = lease.working_since or now
+            lease.recent.append((now, pulse.fraction))
             if lease.observe:
                 lease.observe(pulse.activity, elapsed)
         lease.silence = lease.silence + elapsed if pulse.ticks == lease.ticks else 0

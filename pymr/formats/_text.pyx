@@ -115,7 +115,8 @@ cdef class TextSink(Sink):
         if isinstance(item, (bytes, bytearray)):
             item = bytes(item)
             return self.add_checked(bytes_of(item), True, depth)
-        if isinstance(item, (list, dict, set, frozenset)):
+        # The text of a NumPy array leaves out its middle.
+        if isinstance(item, (list, dict, set, frozenset)) or getattr(item, "ndim", 0):
             item = self.to_json(item)
             return self.add_text(bytes_of(item))
         if type(item) is Desc:

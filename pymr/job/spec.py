@@ -64,7 +64,7 @@ class Job:
             )
         if isinstance(self.combiner, BuiltIn) and self.reducer is None:
             raise UsageError(
-                f"a combiner alone gives one answer for each batch. Write: reducer={self.combiner!r}"
+                f"a combiner alone answers once for each batch. Write: reducer={self.combiner!r}"
             )
         if isinstance(self.combiner, BuiltIn) and _counts_values(self.reducer):
             raise UsageError(

@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import json
 import os
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import time
 from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy
 import pyarrow.parquet
 import pytest
 
@@ -164,3 +166,16 @@ def deep():
 def test_what_would_come_out_wrong_is_refused(run, tmp_path, steps, advice):
     with pytest.raises(pymr.JobFailed, match=advice):
         run(pymr.Job(**steps), pymr.Items([1]), tmp_path / "out")
+
+
+@pytest.mark.parametrize("sort_values", [False, True])
+def test_numpy_scalars_add_up_exactly(run, sort_values):
+    values = {"flags": numpy.True_, "bytes": numpy.uint8(200), "large": numpy.int64(2**62)}
+    job = pymr.Job(reducer=pymr.sum, sort_values=sort_values)
+    pairs = run(job, pymr.Pairs([*values.items()] * 2)).pairs
+    assert repr(pairs) == repr([("bytes", 400), ("flags", 2), ("large", 2**63)])
+
+
+def test_a_numpy_array_is_written_whole(run):
+    run(pymr.Job(), pymr.Pairs([(None, numpy.arange(2000))]), stream := io.BytesIO())
+    assert json.loads(stream.getvalue()) == list(range(2000))
