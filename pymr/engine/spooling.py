@@ -5,7 +5,7 @@ import select
 from collections.abc import AsyncIterable, Iterable, Mapping
 from functools import partial
 from itertools import count, islice
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, cast
 
 from pymr._values import Codec
 from pymr.engine.concurrency import breathe, in_caller, in_thread
