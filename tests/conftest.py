@@ -60,7 +60,7 @@ class WarmEngine:
 @pytest.fixture(scope="module")
 def run():
     """`run_sync` on two warm workers."""
-    with WarmEngine(workers=2) as engine:
+    with WarmEngine(workers=2, memory=os.environ.get("PYMR_TEST_MEMORY")) as engine:
         yield engine
 
 

@@ -35,6 +35,8 @@ fi
 
 # Recording a stack for each of Python's allocations would make the tests several times slower.
 ASAN_OPTIONS+=:malloc_context_size=0:quarantine_size_mb=16
+# Marking each task's large, mostly untouched buffers would too.
+export PYMR_TEST_MEMORY=16MB
 # A worker that a sanitizer stops is tried again, so a test could pass. Its report cannot be missed.
 ASAN_OPTIONS+=:log_path=$copy/reports/asan UBSAN_OPTIONS+=:log_path=$copy/reports/ubsan
 (($#)) || set -- tests/shuffle tests/formats tests/jobs tests/fuzz
