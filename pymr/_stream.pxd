@@ -75,6 +75,14 @@ cdef class Sink:
     cdef int put_text(self, u8 tag, Slice key, Slice value) except -1
 
 
+cdef inline Entry single_pair(Slice key, Slice value) noexcept nogil:
+    cdef Entry entry
+    entry.key, entry.values, entry.count = key, value, 1
+    entry.sort_key_size = entry.original.size = 0
+    entry.original.data = NULL
+    return entry
+
+
 cdef inline Slice group_key(const Entry* entry) noexcept nogil:
     cdef Slice key = entry.key
     key.size -= entry.sort_key_size

@@ -186,7 +186,7 @@ cdef class Sink:
         """Take a key that is a STR's UTF-8 or BYTES, and an encoded value. Both lie in buffers."""
         empty(&self.staged)
         write_string_key(&self.staged, tag, key)
-        cdef Entry entry = Entry(contents(&self.staged), 0, span(NULL, 0), value, 1)
+        cdef Entry entry = single_pair(contents(&self.staged), value)
         return self.put_entry(&entry)
 
     def add(self, key, value):

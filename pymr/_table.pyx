@@ -95,7 +95,7 @@ cdef class Table(Sink):
 
     cdef int find_rows(self) except -1:
         # A sparser table has fewer collisions, where memory allows one.
-        cdef size_t sparseness = 4 if 16 * self.slots.size < self.memory else 2
+        cdef u32 sparseness = 4 if 16 * self.slots.size < self.memory else 2
         if sparseness * self.row_count + 2 * BATCH > self.mask:
             self.resize(2 * (<size_t> self.mask + 1))
         cdef const u32* slots = <u32*> self.slots.data

@@ -15,7 +15,7 @@ import msgpack
 from isal.isal_zlib import crc32 as checksum
 
 from pymr.errors import StorageError
-from pymr.storage.scratch import check_own
+from pymr.ownership import check_own
 
 __all__ = ["checksum"]
 

@@ -14,9 +14,10 @@ from typing import Any
 import click
 
 from pymr.storage import Entry, filesystem, is_url, shown
+from pymr.storage.base import base_name
 from pymr.storage.hadoop_conf import CONF_DIR, user_name
 from pymr.storage.hdfs import Hdfs
-from pymr.storage.network import name_of, split_url
+from pymr.storage.network import split_url
 from pymr.storage.transfer import blocks, write_whole
 
 Conf = Mapping[str, str]
@@ -189,7 +190,7 @@ def _copy(sources: list[Entry], target: str, conf: Conf, force: bool) -> None:
         if entry.is_folder:
             folders.append(path)
             for child in filesystem(entry.path, conf).children(entry.path):
-                plan(child, _inside(path, name_of(child.path)))
+                plan(child, _inside(path, base_name(child.path)))
         elif files.setdefault(path, entry.path) != entry.path:
             raise _failure(errno.EEXIST, path, " (two sources have this name)")
         else:
@@ -200,7 +201,7 @@ def _copy(sources: list[Entry], target: str, conf: Conf, force: bool) -> None:
             write_whole(destination, path, stream)
 
     for entry in sources:
-        name = name_of(entry.path if is_url(entry.path) else os.path.abspath(entry.path))
+        name = base_name(entry.path if is_url(entry.path) else os.path.abspath(entry.path))
         plan(entry, _inside(target, name) if into else target)
     for folder in folders:
         destination.make_folder(folder)

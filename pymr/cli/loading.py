@@ -4,7 +4,6 @@ import dataclasses
 import importlib
 import os
 import sys
-import traceback
 from collections.abc import Mapping
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -62,11 +61,10 @@ def _load_module(source: str, has_name: bool, is_file: bool) -> ModuleType:
         sys.path.insert(0, os.getcwd())
         return importlib.import_module(source)
     except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        own = os.path.dirname(os.path.dirname(__file__)) + os.sep
-        theirs = [f for f in frames if not f.filename.startswith((own, "<", "pymr/"))]
-        theirs = [f for f in theirs if f.filename != importlib.__file__]
-        place = f"{theirs[-1].filename}, line {theirs[-1].lineno}" if theirs else source
+        from pymr.tasks.failures import user_frames
+
+        frames = user_frames(error)
+        place = f"{frames[-1][0]}, line {frames[-1][1]}" if frames else source
         cause = error if isinstance(error, UsageError) else f"{type(error).__name__}: {error}"
         raise UsageError(f"{place}: {frozen.remedy(error) or cause}") from None
 

@@ -8,7 +8,7 @@ import click
 
 from pymr.cli.run import run_and_show
 from pymr.engine import machine
-from pymr.engine.workers import cleaning_up_on_sigterm
+from pymr.engine.shutdown import cleaning_up_on_sigterm
 from pymr.errors import UsageError
 from pymr.storage.scratch import OwnedFolder
 from pymr.streaming.flags import Flags

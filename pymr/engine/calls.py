@@ -17,7 +17,7 @@ from pymr.engine.result import Result
 from pymr.engine.run import Destination
 from pymr.engine.running import Running
 from pymr.engine.settings import EngineSettings, Options, RunOptions
-from pymr.engine.workers import cleaning_up_on_sigterm
+from pymr.engine.shutdown import cleaning_up_on_sigterm
 from pymr.job.spec import Chain, Job
 
 T = TypeVar("T")

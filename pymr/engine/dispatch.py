@@ -6,10 +6,11 @@ import itertools
 import logging
 from collections import defaultdict
 
+from pymr.engine.inline import InlineWorker
 from pymr.engine.pool import Order, Pool
 from pymr.engine.settings import RunSettings
 from pymr.engine.tracker import AttemptRecord, Tracker
-from pymr.engine.workers import InlineWorker, WorkerLost
+from pymr.engine.workers import WorkerLost
 from pymr.errors import JobFailed
 from pymr.tasks import counters
 from pymr.tasks.messages import Failure, LocateTask, MapTask, Outcome, ReduceTask, Request, Task

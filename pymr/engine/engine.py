@@ -15,7 +15,7 @@ from pymr.engine.result import Result
 from pymr.engine.run import Destination, Run
 from pymr.engine.running import Running, Stream
 from pymr.engine.settings import EngineSettings, RunOptions, RunSettings, Size
-from pymr.engine.workers import cleaning_up_on_sigterm
+from pymr.engine.shutdown import cleaning_up_on_sigterm
 from pymr.errors import UsageError
 from pymr.job.spec import Chain, Job
 

@@ -12,6 +12,7 @@ from pymr.errors import UsageError
 from pymr.formats.source import Split
 from pymr.job.spec import Job
 from pymr.storage import LOCAL, Entry, FileSystem, filesystem, is_url, plain_path, shown
+from pymr.storage.base import base_name
 
 # These name something else in a worker than they do in the caller.
 _CALLERS_OWN = ("/dev/stdin", "/dev/fd/", "/proc/")
@@ -46,10 +47,6 @@ def name_inputs(job: Job, inputs: Inputs) -> list[tuple[str | None, Input]]:
     if not listed:
         raise UsageError("the job has no input")
     return listed
-
-
-def _base_name(entry: Entry) -> str:
-    return entry.path.rstrip("/").rpartition("/")[2]
 
 
 def _is_hidden(path: str, pattern: str) -> bool:
@@ -121,7 +118,7 @@ class Listing:
         if files is LOCAL and entry.identity in above:
             raise UsageError(f"the input folder {entry.path} links to a folder that holds it")
         self.folders.append(entry.path)
-        children = {_base_name(child): child for child in files.children(entry.path)}
+        children = {base_name(child.path): child for child in files.children(entry.path)}
         for name in sorted(children):
             if name.startswith(_HIDDEN):
                 continue

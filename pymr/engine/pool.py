@@ -19,7 +19,8 @@ from dataclasses import dataclass, field
 
 from pymr._stream import Activity
 from pymr.engine.concurrency import uninterrupted
-from pymr.engine.workers import InlineWorker, ProcessWorker, Worker
+from pymr.engine.inline import InlineWorker
+from pymr.engine.workers import ProcessWorker, Worker
 
 _TICK = 0.02
 # Cutting a task has a cost, which short work would not repay.

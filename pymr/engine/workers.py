@@ -1,8 +1,6 @@
-"""A worker as the scheduler sees it: a process with a private channel, or the caller itself."""
+"""A worker as the scheduler sees it: a process with a private channel."""
 
 import asyncio
-import atexit
-import contextlib
 import mmap
 import os
 import signal
@@ -11,15 +9,14 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from typing import Any, cast
+from typing import cast
 
 from pymr import frozen
 from pymr._stream import PULSE_SIZE, Pulse
-from pymr.engine.concurrency import in_caller, in_thread, uninterrupted
-from pymr.engine.printing import printing_to_stderr
+from pymr.engine import shutdown
+from pymr.engine.concurrency import in_thread, uninterrupted
+from pymr.engine.inline import InlineWorker
 from pymr.errors import Error
-from pymr.storage import scratch
 from pymr.tasks import messages
 from pymr.tasks.environment import Environment
 from pymr.tasks.messages import Outcome, Request, Task
@@ -27,61 +24,10 @@ from pymr.tasks.program import Runtime
 
 _SECONDS_TO_EXIT = 1.0
 _SECONDS_TO_START = 60.0
-_ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP)
-_processes: set[subprocess.Popen[bytes]] = set()
-os.register_at_fork(after_in_child=_processes.clear)
-_terminating = threading.Event()
 
 
 class WorkerLost(Exception):
     """Says how a worker died, and the likely cause."""
-
-
-def _kill(process: subprocess.Popen[bytes]) -> None:
-    """Kill a worker and the children that it started."""
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, signal.SIGKILL)
-
-
-@atexit.register
-def _leave_nothing() -> None:
-    for process in list(_processes):
-        _kill(process)
-    for process in list(_processes):
-        with contextlib.suppress(ChildProcessError):
-            os.waitpid(process.pid, 0)
-    scratch.remove_all()
-
-
-def _terminate(number: int, _frame: object) -> None:
-    _terminating.set()
-    _leave_nothing()
-    signal.signal(number, signal.SIG_DFL)
-    signal.raise_signal(number)
-    os._exit(128 + number)  # A container's first process outlives its own signal.
-
-
-_guards = 0
-
-
-@contextlib.contextmanager
-def cleaning_up_on_sigterm() -> Iterator[None]:
-    """Where SIGTERM or SIGHUP would end the program at once, clear away workers and files first."""
-    global _guards
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    for number in _ENDING_SIGNALS:
-        if signal.getsignal(number) is signal.SIG_DFL:
-            signal.signal(number, _terminate)
-    _guards += 1
-    try:
-        yield
-    finally:
-        _guards -= 1
-        for number in _ENDING_SIGNALS:
-            if not _guards and signal.getsignal(number) is _terminate:
-                signal.signal(number, signal.SIG_DFL)
 
 
 def _cause_of_death(status: int) -> str:
@@ -148,7 +94,7 @@ class ProcessWorker:
         return self._starting is not None
 
     def _spawn(self) -> socket.socket:
-        if _terminating.is_set():  # A worker that SIGTERM just killed must not be replaced.
+        if shutdown.terminating.is_set():  # A worker that SIGTERM just killed must not be replaced.
             threading.Event().wait()
         ours, theirs = socket.socketpair()
         memory = _shared_memory()
@@ -170,7 +116,7 @@ class ProcessWorker:
                 process_group=0,
                 env=environment.variables | variables,
             )
-            _processes.add(self._process)
+            shutdown.processes.add(self._process)
         except OSError:
             ours.close()
             raise
@@ -248,9 +194,9 @@ class ProcessWorker:
         exited = in_thread(process.wait)
         if patience:
             await asyncio.wait([exited], timeout=patience)
-        _kill(process)
+        shutdown.kill(process)
         await exited
-        _processes.discard(process)
+        shutdown.processes.discard(process)
         return cast(int, process.returncode)
 
     async def close(self) -> None:
@@ -258,48 +204,6 @@ class ProcessWorker:
         if self._used and self._transport and not self._transport.is_closing():
             self._transport.write(messages.pack(messages.GOODBYE))
         await self.stop(_SECONDS_TO_EXIT if self._used else 0)
-
-
-class InlineWorker:
-    """Runs tasks in the caller, for debuggers and unit tests."""
-
-    number = 0
-    is_started = True
-
-    def __init__(self) -> None:
-        self.pulse = Pulse()
-        self.pid = os.getpid()
-
-    async def run(self, request: Request, task: Task, runtime: Runtime) -> Outcome:
-        from pymr.tasks.attempt import Attempt
-        from pymr.tasks.failures import describe_failure
-        from pymr.tasks.perform import perform
-
-        self.pulse = pulse = Pulse()
-        self.error: BaseException | None = None
-
-        def work() -> Outcome:
-            attempt = Attempt(runtime, pulse, os.path.dirname(request.program), request.attempt_id)
-            try:
-                with printing_to_stderr():
-                    return perform(attempt, task)
-            except (Exception, SystemExit) as error:
-                self.error = error
-                return Outcome(describe_failure(error, attempt.where))
-
-        try:
-            return await in_caller(work)
-        except asyncio.CancelledError:
-            pulse.abort()
-            raise
-
-    def _ignore(self, *_: Any) -> None:
-        """There is no process to start, watch or kill."""
-
-    start = check = give_up = forget = _ignore
-
-    async def close(self) -> None:
-        self.error = None
 
 
 Worker = ProcessWorker | InlineWorker

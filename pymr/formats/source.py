@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 from pymr._stream import Pulse, Span
 from pymr._values import Codec
 from pymr.errors import StorageError
+from pymr.ownership import check_own
 from pymr.storage import LOCAL, filesystem, shown
 from pymr.storage.local import describe
-from pymr.storage.scratch import check_own
 from pymr.storage.streams import CHUNK, ChunkStream, compression_of, decompress
 
 if TYPE_CHECKING:

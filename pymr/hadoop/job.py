@@ -20,7 +20,7 @@ from pymr.hadoop.resource_manager import Application, ResourceManager
 from pymr.hadoop.shipping import Shipment
 from pymr.hadoop.staging import Staging
 from pymr.hadoop.submission import StreamingJob, choose_route
-from pymr.storage.network import name_of
+from pymr.storage.base import base_name
 from pymr.storage.output import SUCCESS
 from pymr.tasks.messages import Failure
 
@@ -59,7 +59,7 @@ class HadoopJob:
         self._folder = f"{site.staging.url}/{number}"
         self._output = f"{self._folder}/output"
         self._plan = plan._replace(failures_folder=f"{self._folder}/failures")
-        self._tag = f"{name_of(site.staging.url)}-{number}".lower()
+        self._tag = f"{base_name(site.staging.url)}-{number}".lower()
         self._name = name
         self._submission = choose_route(site.properties, site.manager, site.staging)
 
@@ -76,7 +76,7 @@ class HadoopJob:
         return await in_thread(self._read_reports)
 
     def _submit(self) -> None:
-        site, plan, inside = self._site, self._plan, name_of(self._folder)
+        site, plan, inside = self._site, self._plan, base_name(self._folder)
         self._staging.files.make_folder(plan.failures_folder)
         numbers = "".join(f"{number}\n" for number in range(len(plan.maps)))
         arguments = job_conf.streaming_arguments(
@@ -124,7 +124,7 @@ class HadoopJob:
             entries = self._staging.files.children(folder)
         except FileNotFoundError:
             return []
-        return [name_of(entry.path) for entry in sorted(entries, key=lambda e: e.modified)]
+        return [base_name(entry.path) for entry in sorted(entries, key=lambda e: e.modified)]
 
     def _check(self, application: Application) -> None:
         """Raise the reason if the job has failed, or is bound to."""

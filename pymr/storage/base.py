@@ -4,6 +4,10 @@ from abc import ABC, abstractmethod
 from typing import BinaryIO, NamedTuple
 
 
+def base_name(path: str) -> str:
+    return path.rstrip("/").rpartition("/")[2]
+
+
 class Entry(NamedTuple):
     """A file or a folder. `path` is a local path or a whole URL."""
 

@@ -11,8 +11,8 @@ from urllib.parse import unquote
 
 from pymr.errors import UsageError, require
 from pymr.storage import shown
-from pymr.storage.base import Entry
-from pymr.storage.network import Fetch, NetworkFiles, Upload, child_of, name_of
+from pymr.storage.base import Entry, base_name
+from pymr.storage.network import Fetch, NetworkFiles, Upload, child_of
 
 S3_SCHEMES = ("s3", "s3a")
 #: For how many seconds a broken connection is tried again.
@@ -128,7 +128,7 @@ class FsspecFiles(NetworkFiles):
         name = self._name(path)
         found = self.retried(path, lambda: self._store.ls(name, detail=True))
         return [
-            self._describe(child_of(path, name_of(info["name"])), info)
+            self._describe(child_of(path, base_name(info["name"])), info)
             for info in found
             # Some tools mark a folder with an empty object of its own name.
             if info["name"].strip("/") != name.strip("/")

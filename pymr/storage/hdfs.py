@@ -13,8 +13,8 @@ from urllib.parse import urlsplit
 
 from pymr.errors import UsageError, require
 from pymr.storage import hadoop_conf, shown
-from pymr.storage.base import Entry
-from pymr.storage.network import Fetch, NetworkFiles, Upload, child_of, name_of, split_url
+from pymr.storage.base import Entry, base_name
+from pymr.storage.network import Fetch, NetworkFiles, Upload, child_of, split_url
 
 #: For how many seconds to wait for a NameNode to become active.
 FAILOVER_WAIT = "pymr.hdfs.failover.seconds"
@@ -156,7 +156,7 @@ class Hdfs(NetworkFiles):
 
     def children(self, path: str) -> list[Entry]:
         found = self.retried(path, lambda: list(self._client.list_status(self._name(path))))
-        return [self._describe(child_of(path, name_of(each.path)), each) for each in found]
+        return [self._describe(child_of(path, base_name(each.path)), each) for each in found]
 
     def fetcher(self, entry: Entry) -> Fetch:
         reader = self._client.read(self._name(entry.path))

@@ -14,7 +14,7 @@ from typing import Any, BinaryIO, TypeVar, cast
 
 from pymr.errors import Error
 from pymr.storage import shown
-from pymr.storage.base import Entry, FileSystem
+from pymr.storage.base import Entry, FileSystem, base_name
 
 T = TypeVar("T")
 #: Reads `size` bytes from an offset.
@@ -31,10 +31,6 @@ def split_url(url: str) -> tuple[str, str]:
 def child_of(folder: str, name: str) -> str:
     root, path = split_url(folder)
     return f"{root}{path.rstrip('/')}/{name}"
-
-
-def name_of(path: str) -> str:
-    return path.rstrip("/").rpartition("/")[2]
 
 
 class NetworkFiles(FileSystem):
@@ -102,7 +98,7 @@ class NetworkFiles(FileSystem):
             if wanted == "**":
                 yield from self._matches(folder, rest)
             for child in self.children(folder):
-                name = name_of(child.path)
+                name = base_name(child.path)
                 if name.startswith(".") > wanted.startswith("."):
                     continue
                 if wanted == "**" and child.is_folder:

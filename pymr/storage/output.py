@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from pymr._system import exchange
 from pymr.errors import StorageError, UsageError
 from pymr.storage import filesystem, shown
+from pymr.storage.base import base_name
 from pymr.storage.scratch import OwnedFolder, sweep
 from pymr.storage.streams import OUTPUT_SETTING, write_failure
 
@@ -42,7 +43,7 @@ class Output(ABC):
             raise UsageError(f"will not overwrite {name}: it is a file, not a job's output")
         names = []
         for child in self.files.children(self.path):
-            names.append(child.path.rstrip("/").rpartition("/")[2])
+            names.append(base_name(child.path))
             if child.is_folder or os.path.islink(child.path) or not _JOB_FILE.fullmatch(names[-1]):
                 raise UsageError(f"will not overwrite {name}: no job wrote its {names[-1]!r}")
         if names and SUCCESS not in names and self.files.renames:

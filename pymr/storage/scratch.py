@@ -9,8 +9,6 @@ import stat
 import threading
 from collections.abc import Callable
 
-from pymr.errors import StorageError
-
 _NAME = re.compile(r"\.pymr-[0-9a-f]{20}")
 # A file, because NFS shares a lock on a folder with no other machine.
 _LOCK = "lock"
@@ -60,15 +58,6 @@ def sweep(parent: str, rescue: Callable[[str], None] | None = None) -> None:
                     _discard(path, None)
                 finally:
                     os.close(lock)
-
-
-def check_own(descriptor: int, path: str) -> None:
-    """For a file that may hold pickles. Whoever can write above a folder can swap it."""
-    if os.fstat(descriptor).st_uid not in (os.geteuid(), 0):
-        raise StorageError(
-            f"{path} belongs to another user, so it is not safe to load: "
-            "choose another folder with scratch= (--scratch)"
-        )
 
 
 class OwnedFolder:

@@ -9,7 +9,7 @@ from pymr._bytes cimport (
 )
 from pymr._keys cimport BYTES, TUPLE
 from pymr._mappers cimport LineMapper
-from pymr._stream cimport Entry, Pulse, Reader, Sink
+from pymr._stream cimport Entry, Pulse, Reader, Sink, single_pair
 from pymr._values cimport BINARY, Codec, Header, read_header, write_text
 from pymr.streaming._fields cimport KeyFields, find, read_text
 
@@ -117,7 +117,7 @@ cdef class Encoder(PairSink):
             return self.output.put_text(BYTES, key, contents(&self.value))
         empty(&self.staged)
         self.fields.write_key(&self.staged, key)
-        cdef Entry entry = Entry(contents(&self.staged), 0, span(NULL, 0), contents(&self.value), 1)
+        cdef Entry entry = single_pair(contents(&self.staged), contents(&self.value))
         return self.output.put_entry(&entry)
 
     cdef int put(self, object key, object value) except -1:

@@ -12,12 +12,13 @@ from pymr.tasks.messages import Failure
 
 #: What is worth another attempt.
 TRANSIENT = (ConnectionError, TimeoutError)
+_PLUMBING = ("contextlib", "importlib")
 _OWN_FOLDERS = (os.path.dirname(os.path.dirname(__file__)) + os.sep, "pymr/", "<stringsource>")
 
 
 def explain(error: BaseException) -> str:
     """One sentence on what went wrong."""
-    if isinstance(error, UnicodeDecodeError) and not _user_frames(error):
+    if isinstance(error, UnicodeDecodeError) and not user_frames(error):
         is_marked = error.object.startswith(UNDECODABLE, error.start)
         what = "a byte" if is_marked else f"byte {error.object[error.start]:#04x}"
         text = (
@@ -37,7 +38,7 @@ def explain(error: BaseException) -> str:
     return " ".join([text, *map(str, getattr(error, "__notes__", None) or ())])
 
 
-def _user_frames(error: BaseException) -> list[tuple[str, int, str, None]]:
+def user_frames(error: BaseException) -> list[tuple[str, int, str, None]]:
     import traceback
 
     frames = list(traceback.walk_tb(error.__traceback__))
@@ -48,7 +49,7 @@ def _user_frames(error: BaseException) -> list[tuple[str, int, str, None]]:
         (frame.f_code.co_filename, line, frame.f_code.co_name, None)
         for frame, line in frames
         if not frame.f_code.co_filename.startswith(_OWN_FOLDERS)
-        and frame.f_globals.get("__name__") != "contextlib"
+        and frame.f_globals.get("__name__", "").partition(".")[0] not in _PLUMBING
     ]
 
 
@@ -59,7 +60,7 @@ def _user_traceback(error: BaseException) -> str:
     current: BaseException | None = error
     has_frames = False
     while link and current:
-        link.stack = traceback.StackSummary.from_list(_user_frames(current))
+        link.stack = traceback.StackSummary.from_list(user_frames(current))
         has_frames |= bool(link.stack)
         if link.__cause__:
             link, current = link.__cause__, current.__cause__

@@ -1,12 +1,7 @@
-"""The map task: format reader -> mapper -> fold or sort -> runs."""
+"""The map task: format reader -> mapper -> collector, or a piece of a part if it is map only."""
 
-import operator
-import os
-from collections.abc import Callable
 from typing import Any
 
-from pymr._fold import FoldTable, GroupTable
-from pymr._groups import Groups, MergedGroups
 from pymr._loop import (
     Context,
     call_hook,
@@ -16,53 +11,20 @@ from pymr._loop import (
     map_records_skipping,
     redirect,
 )
-from pymr._reducers import BuiltIn, Folding
-from pymr._sort import KeyHash, Sorter
 from pymr._stream import Sink
 from pymr._values import Codec
-from pymr.errors import DataError, StorageError
+from pymr.errors import StorageError
 from pymr.formats.source import Source
 from pymr.job.calling import bind
 from pymr.job.filters import Filter
-from pymr.job.spec import Job, by_range
-from pymr.limits import MIB
-from pymr.storage.streams import NewFile
 from pymr.tasks import counters
 from pymr.tasks.attempt import Attempt, Piece
+from pymr.tasks.collecting import Collector
 from pymr.tasks.failures import TRANSIENT, explain
-from pymr.tasks.merging import Merge
 from pymr.tasks.messages import MapTask, Outcome, Skip
 from pymr.tasks.splits import can_cut_anywhere, size_of
 
-# However much memory there is, larger buffers only miss the cache more. A sort's grows with the
-# job's input, though, to keep the runs few.
-_SORT_SIZES = 32 * MIB, 1024 * MIB
-_LARGEST_TABLE = 160 * MIB
-_PROBES = 8
 _MANY_SPLITS = 256
-
-
-def checked_partitioner(job: Job) -> Callable[[Any], int] | None:
-    """The job's own partitioner, as a function of the key alone."""
-    partitioner, parts = job.partitioner, job.parts
-    if (
-        partitioner is None
-        or partitioner is by_range
-        or isinstance(partitioner, KeyHash)
-        or parts == 1
-    ):
-        return None
-
-    def part_of(key: Any) -> int:
-        answer = partitioner(key, parts)
-        if not hasattr(answer, "__index__") or not 0 <= answer < parts:
-            raise DataError(
-                f"the partitioner answered {answer!r:.40} for the key {key!r:.80}, "
-                f"which is not in range({parts})"
-            )
-        return operator.index(answer)
-
-    return part_of
 
 
 class _Mapping:
@@ -165,114 +127,19 @@ class _Mapping:
         return Outcome(stopped_at=self.stopped_at, skips=self.skips, **fields)
 
 
-class _Shuffling(_Mapping):
-    """Builds the sink that combines and sorts a task's pairs."""
-
-    def __init__(self, attempt: Attempt, task: MapTask) -> None:
-        super().__init__(attempt, task)
-        job, memory = self.job, attempt.program.memory
-        self.runs: list[str] = []
-        self.probes: dict[int, bytes] = {}
-        self._part_of = checked_partitioner(job)
-        self._combiner = job.reducer if job.combines_by_itself else job.combiner
-        self.sorter = self._new_sorter(1 if job.partitioner is by_range else job.parts)
-        table_memory = min(_LARGEST_TABLE, memory * 3 // 8)
-        self.sink: Sink = self.sorter
-        if isinstance(self._combiner, BuiltIn) and self._combiner.folding != Folding.BY_CALL:
-            self.sink = FoldTable(self.sorter, table_memory, self._combiner.folding)
-        elif isinstance(self._combiner, Filter):
-            self.sink = self._new_sorter(1)
-        elif self._combiner:
-            self.sink = GroupTable(self.sorter, table_memory, self._combine)
-
-    def _new_sorter(self, parts: int) -> Sorter:
-        attempt, job = self.attempt, self.job
-        native = job.partitioner if isinstance(job.partitioner, KeyHash) else None
-        wanted = min(max(_SORT_SIZES[0], self.task.stage.input_bytes // 64), _SORT_SIZES[1])
-        return Sorter(
-            attempt.runtime.codec,
-            attempt.pulse,
-            self._new_run,
-            memory=min(wanted, attempt.program.memory // (4 if self._combiner else 2)),
-            record_limit=attempt.runtime.record_limit,
-            parts=parts,
-            samples=max(256, 32 * job.parts if job.partitioner is by_range else 0),
-            partitioner=native or (self._part_of and self._partition),
-            sort_key=job.sort_values or None,
-        )
-
-    def finish(self, context: Context) -> None:
-        self.sink.finish()
-        if isinstance(self._combiner, Filter):
-            self._filter_runs(context, self._combiner)
-
-    def _filter_runs(self, context: Context, combiner: Filter) -> None:
-        """A filter needs its input in order, so the task's pairs are sorted before and after it."""
-        attempt, uncombined, self.runs = self.attempt, self.runs, []
-        merge, memory = Merge(attempt, uncombined, 0, b"", None), attempt.program.memory // 8
-        codec = attempt.runtime.codec
-        groups = MergedGroups(merge.merger, codec, attempt.pulse, attempt.new_spill, memory, False)
-        try:
-            attempt.filter(context, groups, combiner, self.sorter)
-        finally:
-            groups.close()
-        merge.close()
-        self.sorter.finish()
-        for run in uncombined:
-            os.unlink(run)
-
-    def _new_run(self) -> NewFile:
-        run = self.attempt.new_spill()
-        self.runs.append(str(run.name))
-        return run
-
-    def _partition(self, key: Any) -> int:
-        assert self._part_of
-        try:
-            part = self._part_of(key)
-        except BaseException:
-            self.attempt.where = f"key {key!r:.200}"
-            raise
-        if part not in self.probes and len(self.probes) < _PROBES:
-            self.probes[part] = self.attempt.runtime.codec.encode(key)
-        return part
-
-    def _combine(self, groups: Groups, output: Sink) -> None:
-        step = self._combiner.combine if isinstance(self._combiner, BuiltIn) else self._combiner
-        context = self.attempt.new_context(self.task.stage, output, self.task.part)
-        try:
-            self.attempt.reduce(context, groups, step)
-        finally:
-            redirect(context, None)
-        self.attempt.counts += counts_of(context)
-
-
 def run_map(attempt: Attempt, task: MapTask) -> Outcome:
+    mapping = _Mapping(attempt, task)
     if task.target:
-        mapping = _Mapping(attempt, task)
         with Piece(attempt, task.stage, task.target) as piece:
             context = attempt.new_context(task.stage, piece.sink, task.part)
             mapping.run(context, piece.sink)
             piece.finish(stopped_early=mapping.stopped_at is not None)
         return mapping.outcome(context, piece.sink, files=[piece.path], size=piece.size)
 
-    shuffling = _Shuffling(attempt, task)
-    sink, sorter = shuffling.sink, shuffling.sorter
-    context = attempt.new_context(task.stage, sink, task.part)
-    shuffling.run(context, sink)
-    shuffling.finish(context)
-    combined = sink is not sorter
-    attempt.counts += counters.framework(
-        {
-            "Map output bytes": sink.bytes,
-            "Map output materialized bytes": sorter.spilled_bytes,
-            "Combine input records": sink.records if combined else 0,
-            "Combine output records": sorter.records if combined else 0,
-            "Spilled Records": sorter.spilled_records,
-        }
-    )
-    attempt.counts.append(counters.traffic("FILE", "written", sorter.spilled_bytes))
-    probes = [(key, part) for part, key in shuffling.probes.items()]
-    return shuffling.outcome(
-        context, sink, files=shuffling.runs, size=sorter.spilled_bytes, probes=probes
-    )
+    collector = Collector(attempt, task)
+    context = attempt.new_context(task.stage, collector.sink, task.part)
+    mapping.run(context, collector.sink)
+    collector.finish(context)
+    probes = [(key, part) for part, key in collector.probes.items()]
+    size = collector.sorter.spilled_bytes
+    return mapping.outcome(context, collector.sink, files=collector.runs, size=size, probes=probes)

@@ -1,20 +1,16 @@
 """The reduce task: k-way merge of runs -> reducer -> format writer -> piece of a part."""
 
-from collections.abc import Callable
-from typing import Any
-
 from pymr._groups import MergedGroups
 from pymr._loop import counts_of, finish_groups, redirect
 from pymr._reducers import BuiltIn
-from pymr.errors import DataError
 from pymr.job.filters import Filter
 from pymr.job.spec import Job, by_range
 from pymr.limits import MIB
 from pymr.tasks import counters
 from pymr.tasks.attempt import Attempt, Piece
-from pymr.tasks.mapping import checked_partitioner
 from pymr.tasks.merging import Merge, find_cuts
 from pymr.tasks.messages import Outcome, ReduceTask, SurveyTask
+from pymr.tasks.partitioning import partition_check
 from pymr.tasks.places import describe_key
 
 _LARGEST_GROUP_IN_MEMORY = 64 * MIB
@@ -23,23 +19,6 @@ _LARGEST_GROUP_IN_MEMORY = 64 * MIB
 def _segment_of(job: Job, part: int) -> int:
     """Ranges are chosen after the map, so its runs hold them all in one segment."""
     return 0 if job.partitioner is by_range else part
-
-
-def _partition_check(attempt: Attempt, task: ReduceTask, job: Job) -> Callable[[Any], None] | None:
-    """Asks the partitioner again, since one that wavers would split a key between parts."""
-    if (part_of := checked_partitioner(job)) is None:
-        return None
-
-    def check(key: Any, expected: int = task.part) -> None:
-        if (part := part_of(key)) != expected:
-            raise DataError(
-                f"the partitioner put the key {key!r:.80} in part {expected}, and then in part "
-                f"{part}. It must depend on the key alone; pymr.hash(key) is the same everywhere"
-            )
-
-    for key, part in task.probes:
-        check(attempt.runtime.codec.decode(key), part)
-    return check
 
 
 def run_survey(attempt: Attempt, task: SurveyTask) -> Outcome:
@@ -51,7 +30,7 @@ def run_survey(attempt: Attempt, task: SurveyTask) -> Outcome:
 def run_reduce(attempt: Attempt, task: ReduceTask) -> Outcome:
     job, pulse = attempt.program.stages[task.stage.number], attempt.pulse
     segment, memory = _segment_of(job, task.part), attempt.program.memory
-    check_key = _partition_check(attempt, task, job)
+    check_key = partition_check(attempt, task, job)
     merge = Merge(attempt, task.runs, segment, task.low, task.high)
     pulse.begin(merge.size)
     groups = MergedGroups(

@@ -15,7 +15,7 @@ from collections.abc import Sequence
 
 from pymr._stream import PULSE_SIZE, Activity, Pulse
 from pymr._system import die_with_parent
-from pymr.storage.scratch import check_own
+from pymr.ownership import check_own
 from pymr.tasks import messages
 from pymr.tasks.attempt import Attempt
 from pymr.tasks.environment import Environment, UserModules
