@@ -63,7 +63,7 @@ def _load_module(source: str, has_name: bool, is_file: bool) -> ModuleType:
     except Exception as error:
         from pymr.tasks.failures import user_frames
 
-        frames = user_frames(error)
+        frames = [frame for frame in user_frames(error) if os.path.isfile(frame[0])]
         place = f"{frames[-1][0]}, line {frames[-1][1]}" if frames else source
         cause = error if isinstance(error, UsageError) else f"{type(error).__name__}: {error}"
         raise UsageError(f"{place}: {frozen.remedy(error) or cause}") from None

@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from pymr.errors import StorageError, UsageError
 from pymr.storage import Entry, filesystem, shown
+from pymr.storage.base import base_name
 from pymr.storage.fsspec_files import FsspecFiles
-from pymr.storage.network import child_of, name_of, split_url
+from pymr.storage.network import child_of, split_url
 from pymr.storage.output import SUCCESS, Output
 
 
@@ -21,7 +22,7 @@ class _StagedOutput(Output):
     """Parts are written to a hidden folder beside the output."""
 
     def __init__(self, path: str, conf: Mapping[str, str], overwrite: bool) -> None:
-        if name_of(split_url(path)[1]) in ("", ".", ".."):
+        if base_name(split_url(path)[1]) in ("", ".", ".."):
             raise UsageError(f"{shown(path)} cannot be an output: name a folder inside it")
         super().__init__(path.rstrip("/"), conf, overwrite)
         #: What `abort` removes. It is empty while the only copy of a whole output is in there.
@@ -53,7 +54,7 @@ class _StagedOutput(Output):
                     "ran; that is kept, and this job's output is dropped"
                 )
             for entry in self.files.children(self._new):
-                if name_of(entry.path) not in (*part_names, SUCCESS):  # A lost attempt left it.
+                if base_name(entry.path) not in (*part_names, SUCCESS):  # A lost attempt left it.
                     self.files.remove(entry.path)
             self._publish(part_names, current)
         except OSError as error:
@@ -98,7 +99,7 @@ class CopiedOutput(_StagedOutput):
         def copy(name: str) -> None:
             self.files.copy(child_of(self._new, name), child_of(self.path, name))
 
-        stale = {name_of(entry.path) for entry in old or ()} - set(part_names)
+        stale = {base_name(entry.path) for entry in old or ()} - set(part_names)
         staging, self._staging = self._staging, ""
         # No reader may take a mixture of two outputs for a whole one.
         for name in sorted(stale, key=lambda name: name != SUCCESS):
