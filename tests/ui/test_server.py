@@ -137,8 +137,9 @@ def test_a_job_that_nobody_watches_loads_no_server():
         "pymr.run_sync(pymr.Job(), pymr.Pairs({'a': 1}), ui=print)\n"
         "print([name for name in sys.modules if name.startswith(('aiohttp', 'pymr.ui'))])"
     )
-    assert done.stdout == "[]\n"
-    assert done.stderr.startswith("http://127.0.0.1:")
+    url, loaded = done.stdout.splitlines()
+    assert url.startswith("http://127.0.0.1:")
+    assert loaded == "[]"
 
 
 def test_only_the_live_page_needs_the_extra(tmp_path):
