@@ -278,7 +278,7 @@ cdef class Codec:
             body = self.dumps(value)
         except Exception as error:
             cause = str(error)
-            if "recursion" in cause:
+            if isinstance(error.__cause__ or error, RecursionError) or "recursion" in cause:
                 cause = f"it is nested deeper than the limit of {DEEPEST} levels"
             raise DataError(f"cannot emit a {name}, which does not pickle: {cause}") from None
         if <size_t> len(body) > LARGEST:

@@ -43,7 +43,7 @@ def test_a_line_that_is_not_json_is_refused_or_skipped_on_request(saved, values,
     ("line", "cause"), [("1" * 5000, "digits"), ("[" * 100_000, "recursion")], ids=["long", "deep"]
 )
 def test_json_past_pythons_limits_is_refused(saved, values, line, cause):
-    assert cause in failure(values, saved(line), JsonLines())
+    assert cause in failure(values, saved(line), JsonLines()).lower()
 
 
 @dataclass
