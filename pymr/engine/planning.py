@@ -57,6 +57,11 @@ def plan_shares(
     def can_cut(split: Split) -> bool:
         return cut_finely and can_cut_anywhere(program, stage, split)
 
+    def must_cut_at_split_size(file: Split) -> bool:
+        # Not in a chain's later jobs, where the place of such a cut in a spool is chance.
+        is_large = stage == 0 and file.size > split_size
+        return is_large and is_splittable(program, stage, file) and not can_cut(file)
+
     splits: list[Split] = []
     size = size_of(files)
     for file in files:
@@ -64,9 +69,7 @@ def plan_shares(
         ways = round(file.size * workers / max(1, size))
         if ways > 1 and cut_finely and can_share_compressed(program, stage, file):
             splits += cut_every(file, max(_LEAST_SHARE, -(-file.size // ways)))
-        elif stage or file.size <= split_size:  # Where a chain's spool would be cut is chance.
-            splits.append(file)
-        elif is_splittable(program, stage, file) and not can_cut(file):
+        elif must_cut_at_split_size(file):
             splits += cut_every(file, split_size)
         else:
             splits.append(file)

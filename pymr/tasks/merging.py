@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 from pymr._runs import Cursor, RunWriter
 from pymr._sort import Merger
@@ -66,16 +67,9 @@ class Merge:
         self._merged: set[str] = set()
         self._cursors: list[Cursor] = []
         self.bytes_read = 0
-        segments = segments_between(runs, part, low, high)
-        while True:
-            paths, rest = self._pass(segments)
-            if not paths:
-                break
-            segments = (
-                segment
-                for group in (segments_between(paths, 0, low, high), rest)
-                for segment in group
-            )
+        paths, rest = self._pass(segments_between(runs, part, low, high))
+        while paths:
+            paths, rest = self._pass(chain(segments_between(paths, 0, low, high), rest))
         self.size = sum(sum(segment.sizes) for segment in rest)
         self.merger = self._open(rest)
 
