@@ -107,8 +107,10 @@ class Process:
         self._close(self._stdin)
         while self._selector.get_map() and self.status is None:
             self._exchange(memoryview(b""))
-        self._last_output = time.monotonic()
-        while self._selector.get_map() and time.monotonic() - self._last_output < _LINGER:
+        # Silence counts only up to a look at the pipes: passing stderr on can take any time.
+        looked = self._last_output = time.monotonic()
+        while self._selector.get_map() and looked - self._last_output < _LINGER:
+            looked = time.monotonic()
             self._exchange(memoryview(b""))
         for listener in self._listeners:
             listener.finish()
