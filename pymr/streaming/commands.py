@@ -18,7 +18,7 @@ def resolve(role: str, command: str, folder: str, path: str) -> list[str]:
         raise UsageError(f"-{role} needs a command")
     name = words[0]
     nearby = [os.path.join(place, name) for place in (folder, os.getcwd())]
-    program = next(filter(os.path.isfile, nearby), None) or shutil.which(name, path=path)
+    program = next(filter(os.path.isfile, nearby), None) or _on_path(name, folder, path)
     if not program:
         raise UsageError(f"the {role}'s program {name} is not in the working folder or on the PATH")
     if not os.access(program, os.X_OK):
@@ -26,6 +26,12 @@ def resolve(role: str, command: str, folder: str, path: str) -> list[str]:
             f"the {role} {name} has no run bit: run chmod +x {name}, or ship it with -files"
         )
     return [*_launcher(f"the {role} {name}", program, folder, path), program, *words[1:]]
+
+
+def _on_path(name: str, folder: str, path: str) -> str | None:
+    """The PATH's relative entries start at `folder`, as they do for the command itself."""
+    places = [os.path.join(folder, place) for place in path.split(os.pathsep)]
+    return shutil.which(name, path=os.pathsep.join(places))
 
 
 def _launcher(title: str, program: str, folder: str, path: str) -> list[str]:
@@ -49,10 +55,9 @@ def _check_interpreter(title: str, line: str, folder: str, path: str) -> None:
             f"{title} has a Windows line end (CRLF) on its #! line: save it with LF line ends"
         )
     interpreter, *arguments = line.split() or [""]
-    places = [os.path.join(folder, place) for place in path.split(os.pathsep)]
     found = shutil.which(os.path.join(folder, interpreter))
     if found and found.endswith("/env") and arguments and re.fullmatch(r"\w[\w.-]*", arguments[0]):
         interpreter = arguments[0]
-        found = shutil.which(interpreter, path=os.pathsep.join(places))
+        found = _on_path(interpreter, folder, path)
     if not found:
         raise UsageError(f"the interpreter {interpreter!r} on the #! line of {title} is missing")
