@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 
 from pymr.storage import filesystem, is_url
+from pymr.storage.base import base_name
 from pymr.streaming.properties import Properties
 
 _INNERMOST_BRACES = re.compile(r"\{([^{}]*)\}")
@@ -64,4 +65,4 @@ def input_paths(given: Iterable[str], properties: Properties) -> list[str]:
 
 
 def _is_shown(path: str) -> bool:
-    return not posixpath.basename(path.rstrip("/")).startswith(("_", "."))
+    return not base_name(path).startswith(("_", "."))

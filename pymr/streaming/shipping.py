@@ -2,13 +2,13 @@
 
 import glob
 import os
-import posixpath
 import shutil
 from collections.abc import Iterator
 
 from pymr.errors import UsageError
 from pymr.limits import MIB
-from pymr.storage import filesystem, is_url, shown
+from pymr.storage import LOCAL, filesystem, is_url, shown, transfer
+from pymr.storage.base import base_name
 from pymr.streaming.flags import Flags
 from pymr.streaming.paths import qualified
 from pymr.streaming.properties import Properties
@@ -25,7 +25,7 @@ def _listed(texts: list[str], defaults: Properties) -> Iterator[tuple[str, str]]
         path = qualified(given, defaults)
         matches = [] if is_url(path) or os.path.exists(path) else sorted(glob.glob(path))
         for match in matches or [path]:
-            yield match, name or posixpath.basename(match.rstrip("/"))
+            yield match, name or base_name(match)
 
 
 def working_folder(flags: Flags, properties: Properties, private: str) -> str:
@@ -62,15 +62,17 @@ def _fetched(path: str, properties: Properties, folder: str) -> str:
     """A local path for `path`. What is remote is copied into `folder`."""
     if not is_url(path):
         return os.path.abspath(path)
+    if (name := base_name(path)) == "..":  # An object may be called so.
+        raise OSError(f"the name {shown(path)} leads out of its folder")
     os.makedirs(folder, exist_ok=True)
-    files, copy = filesystem(path, properties), os.path.join(folder, posixpath.basename(path))
+    files, copy = filesystem(path, properties), os.path.join(folder, name)
     if (entry := files.entry(path)) and entry.is_folder:
         os.makedirs(copy, exist_ok=True)
         for child in files.children(path):
-            _fetched(child.path.rstrip("/"), properties, copy)
+            _fetched(child.path, properties, copy)
     else:
-        with files.open(path) as source, open(copy, "wb") as target:
-            shutil.copyfileobj(source, target, 8 * MIB)
+        with files.open(path) as source:
+            transfer.write(LOCAL, copy, source)
         os.chmod(copy, 0o700)
     return copy
 
@@ -100,7 +102,9 @@ def _place_archive(path: str, target: str) -> None:
                 tarred.extractall(target, filter="tar")
     except (tarfile.TarError, zipfile.BadZipFile, EOFError) as error:
         raise OSError(f"it cannot be unpacked ({error})") from None
-    for parent, _, names in os.walk(target):
-        for file in [os.path.join(parent, name) for name in names]:
+    # Folders too, since a read-only one could not be emptied at the end.
+    os.chmod(target, 0o700)
+    for parent, folders, names in os.walk(target):
+        for file in [os.path.join(parent, name) for name in folders + names]:
             if not os.path.islink(file):
                 os.chmod(file, 0o700)
