@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import click
 
 from pymr.cli.run import run_and_show
-from pymr.engine import machine
+from pymr.engine.settings import EngineSettings
 from pymr.engine.shutdown import cleaning_up_on_sigterm
 from pymr.errors import UsageError
 from pymr.storage.scratch import OwnedFolder
@@ -59,7 +59,8 @@ def streaming(arguments: Sequence[str]) -> None:
       -D NAME=VALUE         A Hadoop property. Also -jobconf, and -conf FILE.
 
     \b
-    As in pymr run: --workers N, --memory SIZE, --scratch FOLDER, --quiet.
+    As in pymr run: --workers N, --memory SIZE, --scratch FOLDER,
+    --ui, --report FILE, --quiet.
 
     \b
       pymr streaming -input books -output counts -mapper mapper.py -reducer reducer.py
@@ -72,10 +73,10 @@ def streaming(arguments: Sequence[str]) -> None:
                 return
             translation = Translation(flags)
             options = translation.options()
-            scratch = os.path.abspath(flags.first("scratch") or machine.default_scratch())
-            os.makedirs(scratch, exist_ok=True)
+            engine = EngineSettings.parse(options["workers"], options["memory"], options["scratch"])
+            os.makedirs(engine.scratch, exist_ok=True)
             cleanup.enter_context(cleaning_up_on_sigterm())
-            private = OwnedFolder(scratch)
+            private = OwnedFolder(engine.scratch)
             cleanup.callback(private.remove)
             job = translation.job(private.path)
         with _refusing_as(_NotLaunched):

@@ -13,9 +13,9 @@ _TAKE_ONE = {
     # These change no result.
     *("jt", "libjars", "tokenCacheFile", "mapdebug", "reducedebug"),
     # These are pymr's own.
-    *("workers", "memory", "scratch"),
+    *("workers", "memory", "scratch", "report"),
 }
-_TAKE_NONE = {"verbose", "debug", "help", "h", "info", "quiet", "q"}
+_TAKE_NONE = {"verbose", "debug", "help", "h", "info", "quiet", "q", "ui"}
 _REFUSED = {"inputreader", "lazyOutput", "background"}
 
 

@@ -74,6 +74,8 @@ class Translation:
             attempts=min(tries),
             task_timeout=properties.number("mapreduce.task.timeout", 600_000) / 1000 or None,
             conf=dict(properties),
+            ui=bool(flags.all("ui")),
+            report=flags.first("report"),
         )
 
     def job(self, private: str) -> Job:
