@@ -17,8 +17,8 @@ def check_destination(path: str) -> None:
         raise UsageError(f"{refusal}: there is no folder {folder}")
     if not os.access(path if os.path.exists(path) else folder, os.W_OK):
         raise UsageError(f"{refusal}: permission denied")
-    # As after `--report a.txt b.txt`, where the report's name was forgotten.
-    if os.path.isfile(path) and not path.lower().endswith((".html", ".htm")):
+    # As after `--report a.html b.html`, where the report's name was forgotten.
+    if os.path.isfile(path):
         with open(path, "rb") as file:
             if file.read(len(SIGNATURE)) not in (b"", SIGNATURE.encode()):
                 raise UsageError(f"{refusal}: that would replace a file that is not a report")

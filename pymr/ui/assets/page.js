@@ -215,7 +215,8 @@ function saveReport() {
   for (const each of copy.querySelectorAll("#save, #lost, #tip")) each.hidden = true;
   copy.querySelector("#tip").removeAttribute("style");
   const link = el("a");
-  link.href = URL.createObjectURL(new Blob(["<!doctype html>", copy.outerHTML]));
+  const signature = `<!doctype html><!--${document.doctype.nextSibling.data}-->`;
+  link.href = URL.createObjectURL(new Blob([signature, copy.outerHTML]));
   link.download = `${JSON.parse(byId("state").textContent).id}.html`;
   link.click();
 }
