@@ -60,7 +60,7 @@ def _load_module(source: str, has_name: bool, is_file: bool) -> ModuleType:
             return _run_file(source)
         sys.path.insert(0, os.getcwd())
         return importlib.import_module(source)
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # An exit with 0 would pass for a finished job.
         from pymr.tasks.failures import user_frames
 
         frames = [frame for frame in user_frames(error) if os.path.isfile(frame[0])]
