@@ -21,6 +21,8 @@ ROUTE = "pymr.submit"
 #: A client lives for a second or two, so the optimizing compiler only slows it.
 _CLIENT_FLAGS = "-Xmx384m -XX:TieredStopAtLevel=1"
 _HOMES = ("HADOOP_MAPRED_HOME", "HADOOP_HOME", "HADOOP_COMMON_HOME")
+#: S3's credentials reach the tasks in their plan. Hadoop would keep them in the job's history.
+_FOR_TASKS_ONLY = "fs.s3a."
 _NOT_XML = re.compile("[^\t\n\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
@@ -35,6 +37,8 @@ class StreamingJob(NamedTuple):
         tags = [*hadoop_conf.names(self.properties, "mapreduce.job.tags"), self.tag]
         root = ElementTree.Element("configuration")
         for name, value in {**self.properties, "mapreduce.job.tags": ",".join(tags)}.items():
+            if name.startswith(_FOR_TASKS_ONLY):
+                continue
             element = ElementTree.SubElement(root, "property")
             ElementTree.SubElement(element, "name").text = _NOT_XML.sub("\ufffd", name)
             ElementTree.SubElement(element, "value").text = _NOT_XML.sub("\ufffd", value)

@@ -1,0 +1,29 @@
+"""A slip costs no file, shows no secret, and does not pass for success."""
+
+import pytest
+
+from pymr.hadoop.submission import StreamingJob
+
+
+def test_a_forgotten_name_after_report_costs_no_page(cli, tmp_path):
+    for name in ("1.html", "2.html"):
+        (tmp_path / name).write_text("<!doctype html>precious")
+    refused = cli("run", "wordcount", "--report", "1.html", "2.html")
+    assert refused.returncode == 2
+    assert "not a report" in refused.stderr
+    assert (tmp_path / "1.html").read_text() == "<!doctype html>precious"
+
+
+@pytest.mark.parametrize("reference", ["leaves.py", "leaves:job"])
+def test_a_job_file_that_exits_is_a_wrong_call(cli, tmp_path, reference):
+    (tmp_path / "leaves.py").write_text("import sys\nsys.exit(0)\n")
+    refused = cli("run", reference, "leaves.py", "-o", "out")
+    assert refused.returncode == 2
+    assert "leaves.py, line 2: SystemExit" in refused.stderr
+
+
+def test_hadoops_job_configuration_holds_no_key_for_s3():
+    properties = {"fs.s3a.secret.key": "hunter2", "mapreduce.job.queuename": "nightly"}
+    xml = StreamingJob("tag", properties, []).xml()
+    assert b"nightly" in xml
+    assert b"hunter2" not in xml
