@@ -22,6 +22,7 @@ from pymr.storage.transfer import blocks, write_whole
 
 Conf = Mapping[str, str]
 _OTHER_NAMES = {"copyFromLocal": "put", "copyToLocal": "get"}
+# Only with a comma, so that `rm -r /data/{}` cannot mean /data.
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 
 
