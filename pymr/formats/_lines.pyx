@@ -73,12 +73,31 @@ cdef class Lines(Reader):
         release(&self.buffer)
 
     def jump(self, i64 position):
-        """Go on from `position`."""
+        """Go on from `position`, where a line starts."""
         self.stream.seek(position)
         self.position = position
         self.start = self.buffer.size = 0
         self.next_lf = self.next_cr = -1
         self.at_end = False
+
+    def jump_past(self, i64 position):
+        """Go on after the line that holds `position`. It is another split's, however long."""
+        self.jump(position)
+        while self.position < self.source.end:
+            self.fill()
+            if self.at_end or self.line_end(0) < self.buffer.size:
+                self.cut()
+                return
+            self.pass_to(self.buffer.size)
+
+    cdef inline int pass_to(self, size_t end) except -1:
+        cdef Slice passed = span(self.buffer.data + self.start, end - self.start)
+        if self.measure is None:
+            self.position += passed.size
+        else:
+            self.position += self.measure(to_bytes(passed))
+        self.start = end
+        return 0
 
     cdef int fill(self) except -1:
         cdef Buffer* buffer = &self.buffer
@@ -152,12 +171,8 @@ cdef class Lines(Reader):
         self.line = span(data + first, end - first)
         if end < size:
             end += 1 + (data[end] == CR and end + 1 < size and data[end + 1] == LF)
-        self.line_position = self.position
-        if self.measure is None:
-            self.position += end - self.start
-        else:
-            self.position += self.measure(to_bytes(span(data + self.start, end - self.start)))
-        self.line_start, self.start = self.start, end
+        self.line_position, self.line_start = self.position, self.start
+        self.pass_to(end)
         return True
 
     cdef inline bint cut_owned(self) except -1:

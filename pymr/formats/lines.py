@@ -82,7 +82,7 @@ class LineFormat(InputFormat):
         """The lines that the split owns."""
         lines = self.open_lines(source, **options)
         if source.start and not source.compression:
-            lines.jump(source.start - 1)  # The line that holds this byte is an earlier split's.
+            lines.jump_past(source.start - 1)
         return lines
 
     def locate(self, source: Source, positions: Sequence[int]) -> list[str]:

@@ -48,10 +48,11 @@ def test_a_record_that_is_too_large(run_cramped, make):
     assert "limit of 8 MiB; a larger memory=" in refusal(run_cramped, emitting(make))
 
 
-def test_a_line_that_is_too_long(run_cramped, tmp_path):
+@pytest.mark.parametrize("split_size", [MIB, 7 * MIB, 128 * MIB])
+def test_a_line_that_is_too_long(run_cramped, tmp_path, split_size):
     (tmp_path / "in").write_bytes(b"short\n" + b"x" * 20 * MIB)
     with pytest.raises(pymr.JobFailed, match=r"(?s)line 2.*limit of 8 MiB"):
-        run_cramped(pymr.Job(reducers=0), tmp_path / "in")
+        run_cramped(pymr.Job(reducers=0), tmp_path / "in", split_size=split_size)
 
 
 @pytest.mark.parametrize("sizes", [[10**9], [6000, 6000]], ids=["in one task", "in two"])
