@@ -6,6 +6,12 @@ from pymr._stream import Reader, Span
 
 BLANK: object
 
+class Measure:
+    def size_of(self, text: bytes) -> int: ...
+
+class UnitMeasure(Measure):
+    def __init__(self, unit: int, bom_size: int) -> None: ...
+
 class Lines(Reader):
     parse: Callable[[Any], Any] | None
     delimiters: bytes | None
@@ -20,7 +26,7 @@ class Lines(Reader):
         separator: str | None = None,
         parse: Callable[[Any], Any] | None = None,
         reparse: Callable[[Any], Any] | None = None,
-        measure: Callable[[bytes], int] | None = None,
+        measure: Measure | None = None,
     ) -> None: ...
     @property
     def position(self) -> int: ...

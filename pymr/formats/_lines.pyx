@@ -1,10 +1,10 @@
 """Cuts a stream into lines, or into CSV rows, and keeps those that a split owns."""
 
 cimport cython
-from libc.string cimport memchr, memcmp, memmove
+from libc.string cimport memchr, memmove
 
 from pymr._bytes cimport (
-    Buffer, Slice, bytes_of, i64, is_ascii, release, reserve, span, to_bytes, to_str, u8, view
+    Buffer, Slice, bytes_of, i64, is_ascii, release, reserve, span, to_bytes, to_str, u8, u32, view
 )
 from pymr._keys cimport BYTES, STR
 from pymr._mappers cimport LineMapper
@@ -28,16 +28,42 @@ BLANK = object()
 cdef object blank = BLANK
 
 
+cdef class Measure:
+    """Gives the stored size of text that has been transcoded to UTF-8."""
+
+    cdef i64 end_of(self, Slice text, i64 start) except -1:
+        return start + self.size_of(to_bytes(text))
+
+
+@cython.final
+cdef class UnitMeasure(Measure):
+    """For UTF-16 or UTF-32, whose decoder has taken `bom_size` bytes from the file's start."""
+
+    cdef i64 unit, bom_size
+
+    def __init__(self, i64 unit, i64 bom_size):
+        self.unit, self.bom_size = unit, bom_size
+
+    cdef i64 end_of(self, Slice text, i64 start) except -1:
+        cdef u32 characters = 0, pairs = 0
+        cdef size_t index
+        for index in range(text.size):
+            characters += text.data[index] & 0xC0 != 0x80
+            pairs += text.data[index] >= 0xF0
+        return (start or self.bom_size) + self.unit * (characters + (self.unit == 2) * pairs)
+
+
 @cython.final
 cdef class Lines(Reader):
     """Yields (byte offset, line). With no `encoding` the lines are bytes.
 
     `raw` ends lines at LF alone, and keeps a BOM. `separator` cuts a line into the key and the
-    value. `reparse` gets a line that `parse` refused. `measure` gives the stored size of bytes
-    that were transcoded to reach this stream.
+    value. `reparse` gets a line that `parse` refused. `measure` is for a transcoded stream.
     """
 
-    cdef object stream, measure, reparse
+    cdef object stream, reparse
+    cdef Measure measure
+    cdef bytes bom
     cdef Span source
     cdef object decode
     cdef str separator
@@ -58,13 +84,14 @@ cdef class Lines(Reader):
 
     def __init__(
         self, stream, Span source not None, *, encoding=None, bint raw=False, separator=None,
-        parse=None, reparse=None, measure=None
+        parse=None, reparse=None, Measure measure=None
     ):
         self.stream, self.source, self.raw = stream, source, raw
         self.separator, self.measure = separator, measure
         self.parse, self.reparse = parse, reparse
         self.decode = None if encoding is None else codecs.getdecoder(encoding)
         self.is_utf8 = encoding == "utf-8"
+        self.bom = b"" if raw else "\ufeff".encode(encoding or "utf-8", "ignore") or codecs.BOM_UTF8
         self.limit = source.record_limit
         self.next_lf = self.next_cr = -1
         reserve(&self.buffer, min(<i64> CHUNK - 4096, source.end - source.start) + 4096)
@@ -95,7 +122,7 @@ cdef class Lines(Reader):
         if self.measure is None:
             self.position += passed.size
         else:
-            self.position += self.measure(to_bytes(passed))
+            self.position = self.measure.end_of(passed, self.position)
         self.start = end
         return 0
 
@@ -158,9 +185,8 @@ cdef class Lines(Reader):
         cdef size_t first, end, size
         while True:
             data, size, first = self.buffer.data, self.buffer.size, self.start
-            if self.position == 0 and size >= 3 and memcmp(data, b"\xef\xbb\xbf", 3) == 0:
-                if not self.raw:
-                    first = 3
+            if self.position == 0 and to_bytes(span(data, min(size, <size_t> 4))).startswith(self.bom):
+                first = len(self.bom)
             end = self.line_end(first) if self.delimiters is None else self.row_end(first)
             # A CR in the last byte may be half of a CRLF.
             if end + 1 < size or self.at_end:

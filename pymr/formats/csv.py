@@ -11,7 +11,8 @@ from typing import Any
 from pymr.errors import DataError, UsageError
 from pymr.formats._lines import BLANK, Lines, RowParser
 from pymr.formats.base import AnchoredFormat, Pair
-from pymr.formats.lines import LineFormat, canonical
+from pymr.formats.encodings import canonical, cuts_as_ascii
+from pymr.formats.lines import LineFormat
 from pymr.formats.source import Source
 from pymr.limits import MAX_RECORD
 
@@ -156,7 +157,7 @@ class Csv(LineFormat, AnchoredFormat):
     def _delimiter_bytes(self, delimiters: str) -> bytes | None:
         if not self.quoted:
             return None
-        encoding = canonical(self.encoding) if self.splittable else "utf-8"
+        encoding = canonical(self.encoding) if cuts_as_ascii(self.encoding) else "utf-8"
         return bytes(delimiter.encode(encoding)[-1] for delimiter in delimiters)
 
     def _top(self, source: Source) -> tuple[Lines, str | None, str | None]:

@@ -9,8 +9,9 @@ from pymr._values import Codec
 from pymr.errors import UsageError
 from pymr.formats._text import TextSink
 from pymr.formats.base import InputFormat, Pair
+from pymr.formats.encodings import canonical
 from pymr.formats.json_lines import to_json
-from pymr.formats.lines import LineFormat, TwoWayLineFormat, canonical
+from pymr.formats.lines import LineFormat, TwoWayLineFormat
 from pymr.formats.source import Source
 from pymr.limits import record_too_large
 

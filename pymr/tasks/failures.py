@@ -6,7 +6,7 @@ from types import GeneratorType
 from pymr import frozen
 from pymr._fold import KeyChanged
 from pymr.errors import Error
-from pymr.formats.lines import UNDECODABLE
+from pymr.formats.encodings import UNDECODABLE
 from pymr.segments import DamagedRun
 from pymr.tasks.messages import Failure
 

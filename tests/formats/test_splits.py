@@ -1,6 +1,7 @@
 """A file gives the same records, once each and in order, however it is cut."""
 
 import csv
+import gzip
 import io
 import json
 import time
@@ -50,12 +51,41 @@ def test_lines(saved, read, text, has_bom, split_size):
     assert read(path, KeyValueText(), split_size=split_size) == halves
 
 
-@few
-@given(texts, st.sampled_from(["gbk", "gb18030", "utf-16", "utf-32-be"]), split_sizes)
-def test_lines_in_other_encodings(saved, values, text, encoding, split_size):
-    text = text.replace("\u2028", "")
-    expected = [line.decode() for line in text.encode().splitlines()]
-    assert values(saved(text.encode(encoding)), Text(encoding), split_size=split_size) == expected
+#: Each encoding as it is named, as it is saved, and the BOM that the file starts with.
+WIDE = [
+    ("gb18030", "gb18030", ""),
+    ("gb18030", "gb18030", "\ufeff"),
+    ("utf-16", "utf-16-le", "\ufeff"),
+    ("utf-16", "utf-16-be", "\ufeff"),
+    ("utf-16-le", "utf-16-le", "\ufeff"),
+    ("utf-16-be", "utf-16-be", ""),
+    ("utf-32", "utf-32-be", "\ufeff"),
+    ("utf-32-le", "utf-32-le", ""),
+]
+
+
+@pytest.mark.parametrize(("named", "encoding", "bom"), WIDE)
+@settings(max_examples=10)
+@given(st.text("ab漢上\u0a0d😀\r\n\x00", max_size=20), st.integers(1, 20), st.booleans())
+def test_lines_in_other_encodings(saved, read, named, encoding, bom, text, split_size, packed):
+    data = (bom + text).encode(encoding)
+    path = saved(gzip.compress(data), "input.gz") if packed else saved(data)
+    expected = [
+        (at and len((bom + text.encode()[:at].decode()).encode(encoding)), line.decode())
+        for at, line in lines_of(text.encode())
+    ]
+    assert read(path, Text(named), split_size=split_size) == expected
+
+
+@pytest.mark.parametrize("name", ["input", "input.gz"])
+def test_one_utf16_file_is_read_on_all_cores(saved, run, name):
+    lines = [f"{n}😀" + "上" * (n % 90) for n in range(20_000)]
+    data = "\r\n".join(lines).encode("utf-16")
+    path = saved(gzip.compress(data) if name.endswith(".gz") else data, name)
+    result = run(pymr.Job(reducers=0, input_format=Text("utf-16")), path)
+    assert [line for _, line in result.pairs] == lines
+    assert all(data.startswith(line.encode("utf-16-le"), at or 2) for at, line in result.pairs)
+    assert map_tasks(result) >= 2
 
 
 def test_crlf_is_one_line_end_at_every_split_size(saved, read):
@@ -144,7 +174,8 @@ def numbered(input_format, count, saved, write):
     pairs = [(n, n) for n in range(count)]
     match input_format:
         case Csv():
-            return saved(csv_of(["a\n0,b"] * count)), lambda key, row: int(row["n"])
+            text = csv_of(["a\n0,b"] * count)
+            return saved(text.encode(input_format.encoding)), lambda key, row: int(row["n"])
         case Text() | Bytes() | JsonLines():
             return saved("".join(f"{n}\r\n" for n in range(count))), lambda key, line: int(line)
         case Parquet():
@@ -178,7 +209,7 @@ def test_a_slow_task_shares_its_work_without_loss(saved, write, run, input_forma
 
 
 @pytest.mark.parametrize("step", [1, 37, 500])
-@pytest.mark.parametrize("input_format", [Csv(), Records()], ids=["Csv", "Records"])
+@pytest.mark.parametrize("input_format", [Csv(), Csv(encoding="utf-16"), Records()], ids=repr)
 def test_splits_start_from_anchors(monkeypatch, saved, write, read, input_format, step):
     path, number_of = numbered(input_format, 600, saved, write)
     monkeypatch.setattr(planning, "ANCHOR_STEP", step)
