@@ -2,7 +2,7 @@
 
 from cpython.buffer cimport PyBUF_WRITE
 from cpython.memoryview cimport PyMemoryView_FromMemory
-from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
+from cpython.unicode cimport PyUnicode_AsEncodedString, PyUnicode_DecodeUTF8
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free, realloc
 from libc.string cimport memcmp, memcpy
@@ -67,6 +67,7 @@ cdef extern from *:
     const u64 ONES "PYMR_ONES"
     u64 mix "pymr_mix" (u64, u64) nogil
     void ask_for_huge_pages "pymr_ask_for_huge_pages" (void*, size_t) nogil
+    const u8* memmem(const void*, size_t, const void*, size_t) nogil
     u64 swap "__builtin_bswap64" (u64) nogil
     int leading_zeros "__builtin_clzll" (u64) nogil
     int trailing_zeros "__builtin_ctzll" (u64) nogil
@@ -234,20 +235,15 @@ cdef inline bint equal_padded(Slice a, Slice b) noexcept nogil:
     return a.size <= 8 or memcmp(a.data + 8, b.data + 8, a.size - 8) == 0
 
 
-cdef inline object utf8(object text, Slice* result):
+cdef inline object utf8(object text, Slice* result, const char* errors):
     """Point `result` at a str's UTF-8, which lives as long as the object returned."""
-    cdef Py_ssize_t size
     if is_plain_ascii(text):
         result[0] = span(<const u8*> characters(text), character_count(text))
         return text
-    try:
-        result.data = <const u8*> PyUnicode_AsUTF8AndSize(text, &size)
-        result.size = size
-        return text
-    except UnicodeEncodeError:
-        encoded = str.encode(text, "utf-8", "surrogatepass")
-        result[0] = bytes_of(encoded)
-        return encoded
+    # PyUnicode_AsUTF8 would leave a copy in the user's string for as long as that lives.
+    encoded = PyUnicode_AsEncodedString(text, NULL, <char*> errors)
+    result[0] = bytes_of(encoded)
+    return encoded
 
 
 cdef inline object to_str(Slice text, const char* errors):

@@ -10,7 +10,7 @@ from pymr._bytes cimport (
 )
 from pymr._groups cimport Groups
 from pymr._keys cimport STR, write_key, write_string_key
-from pymr._reducers cimport BY_COUNT, BY_MEAN, ExactSum, add_exactly, not_a_number
+from pymr._reducers cimport BY_COUNT, BY_MEAN, ExactSum, add_exactly, check_addable
 from pymr._sort cimport Sorter
 from pymr._stream cimport Entry, Sink
 from pymr._table cimport LONGEST_INLINE_TEXT, Row, Table, Waiting, enqueue, stage_short_text
@@ -76,14 +76,18 @@ cdef class FoldTable(Table):
             memcpy(&number, &real, 8)
             append_byte(&self.queued, FLOAT64)
             self.bytes += 8
-        elif isinstance(value, (str, bytes)) or value is None:
-            raise not_a_number(value)
         elif (exact := python_number(value)) is not value:
             self.bytes = bytes_before
             return self.put(key, exact)
         else:
+            check_addable(value)
             self.codec.write_unordered(&self.queued, value)
         return enqueue(self, number)
+
+    cdef int check(self, object key, object value) except -1:
+        if self.folding != BY_COUNT:
+            check_addable(value)
+        return Table.check(self, key, value)
 
     cdef int put_text(self, u8 tag, Slice key, Slice value) except -1:
         if self.folding != BY_COUNT and value.data[0] >= 0x80:

@@ -128,7 +128,7 @@ cdef bint write_key(Buffer* out, object key, int depth) except -1:
     cdef bint lossy = False
     cdef size_t start, index
     if type(key) is str:
-        _owner = utf8(key, &text)
+        _owner = utf8(key, &text, "surrogatepass")
         write_string_key(out, STR, text)
     elif type(key) is int:
         write_whole(out, key)

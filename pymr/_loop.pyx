@@ -10,7 +10,6 @@ from pymr._bytes cimport (
     Buffer, Slice, add_overflows, contents, copy_padded, empty, i64, release
 )
 from pymr._groups cimport Groups, ValueIterator
-from pymr._keys cimport write_key
 from pymr._reducers cimport BuiltIn
 from pymr._stream cimport (
     INPUT_OUTPUT, NOTE_SIZE, SHUFFLE, USER_CODE, Entry, Pulse, Reader, Sink, Vitals
@@ -268,13 +267,10 @@ def map_records(Context context, records, function, bint pass_context):
 cdef class HeldPairs(Sink):
     """Keeps copies of one record's pairs until the record is known to be good."""
 
-    cdef bint checks_keys
+    cdef Sink target
 
     cdef int put(self, object key, object value) except -1:
-        cdef size_t size = self.staged.size
-        if self.checks_keys:
-            write_key(&self.staged, key, 0)
-            self.staged.size = size
+        self.target.check(key, value)
         self.codec.write(&self.staged, key)
         return self.codec.write(&self.staged, value)
 
@@ -286,7 +282,7 @@ def map_records_skipping(Context context, records, function, bint pass_context, 
     cdef HeldPairs held = HeldPairs(codec)
     cdef Slice unread
     cdef i64 count = 0
-    held.checks_keys = sink.activity == SHUFFLE
+    held.target = sink
     while reader.advance():
         context.pulse.wants_stop()
         empty(&held.staged)

@@ -3,14 +3,11 @@
 cimport cython
 
 from pymr._bytes cimport (
-    append, append_byte, bytes_below, bytes_of, contents, empty, load, release, span,
+    append, append_byte, bytes_below, bytes_of, contents, empty, load, memmem, release, span,
     trailing_zeros, u64, utf8
 )
 from pymr._keys cimport BYTES, STR
 from pymr._values cimport NIL, STRING, Codec, write_text
-
-cdef extern from "<string.h>":
-    const u8* memmem(const void*, size_t, const void*, size_t) nogil
 
 # Space, tab, LF, form feed and CR, as bits.
 cdef u64 SEPARATORS = (<u64> 1) << 32 | 1 << 9 | 1 << 10 | 1 << 12 | 1 << 13
@@ -37,7 +34,7 @@ cdef class LineMapper:
         cdef Slice text
         cdef Buffer padded = Buffer(NULL, 0, 0)
         if isinstance(line, str):
-            _owner = utf8(line, &text)
+            _owner = utf8(line, &text, "surrogatepass")
         elif isinstance(line, bytes):
             text = bytes_of(bytes(line))
         else:

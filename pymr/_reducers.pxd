@@ -20,7 +20,7 @@ cdef class BuiltIn:
     cdef object finish(self, object values, bint combined)
 
 
-cdef object not_a_number(object value)
+cdef int check_addable(object value) except -1
 
 
 cdef inline double rounding_error(double a, double b, double total) noexcept nogil:

@@ -13,9 +13,11 @@ from pymr.errors import DataError, UsageError
 cdef object SCALE = 1074
 
 
-cdef object not_a_number(object value):
+cdef int check_addable(object value) except -1:
     """Joining strings would pass for a sum of cells that were never parsed."""
-    return DataError(f"cannot add up {value!r:.60}: emit a number, as with int() or float()")
+    if isinstance(value, (str, bytes)) or value is None:
+        raise DataError(f"cannot add up {value!r:.60}: emit a number, as with int() or float()")
+    return 0
 
 
 cdef object scaled(object number):
@@ -58,11 +60,10 @@ cdef class Total:
             elif not add_exactly(&self.floats, value):
                 self.overflow += scaled(self.floats.high) + scaled(self.floats.low)
                 self.floats = ExactSum(value, 0)
-        elif isinstance(value, (str, bytes)) or value is None:
-            raise not_a_number(value)
         elif (exact := python_number(value)) is not value:  # NumPy's own sums wrap round.
             self.add(exact)
         else:
+            check_addable(value)
             self.others = self.others + value if self.has_others else value
             self.has_others = True
         return 0

@@ -201,6 +201,11 @@ cdef class Sorter(Sink):
         self.bytes += values_start + entry.values.size
         return self.add_entry(&entry)
 
+    cdef int check(self, object key, object value) except -1:
+        empty(&self.staged)
+        write_key(&self.staged, key, 0)
+        return 0
+
     cdef int put_entry(self, const Entry* entry) except -1:
         if self.sort_key is not None:
             return Sink.put_entry(self, entry)

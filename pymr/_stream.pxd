@@ -71,6 +71,7 @@ cdef class Sink:
     cdef Buffer staged
 
     cdef int put(self, object key, object value) except -1
+    cdef int check(self, object key, object value) except -1
     cdef int put_entry(self, const Entry* entry) except -1
     cdef int put_text(self, u8 tag, Slice key, Slice value) except -1
 

@@ -1,6 +1,7 @@
+from collections.abc import Callable
 from enum import IntEnum
 from mmap import mmap
-from typing import Any, Self
+from typing import Any, BinaryIO, Self
 
 from pymr._values import Codec
 
@@ -64,3 +65,8 @@ class Sink:
     def add(self, key: object, value: object) -> None: ...
     def end_split(self, is_whole_file: bool) -> None: ...
     def finish(self) -> None: ...
+
+class EncodingSink(Sink):
+    def __init__(
+        self, codec: Codec, encode: Callable[[Any, Any], bytes], stream: BinaryIO
+    ) -> None: ...

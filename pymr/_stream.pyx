@@ -160,7 +160,7 @@ cdef class Reader:
 
 
 cdef class Sink:
-    """Takes a task's pairs. A subclass defines `put`, or `write` if it is written in Python."""
+    """Takes a task's pairs. A subclass defines `put`."""
 
     def __cinit__(self, *_arguments, **_keywords):
         self.activity = INPUT_OUTPUT
@@ -172,8 +172,10 @@ cdef class Sink:
         release(&self.staged)
 
     cdef int put(self, object key, object value) except -1:
-        self.write(plain(key, 0), plain(value, 0))
-        self.records += 1
+        raise NotImplementedError
+
+    cdef int check(self, object key, object value) except -1:
+        """Raise if the pair's types are not for this sink. Nothing is taken."""
         return 0
 
     cdef int put_entry(self, const Entry* entry) except -1:
@@ -197,3 +199,26 @@ cdef class Sink:
 
     def finish(self):
         """Write out whatever is still held."""
+
+
+@cython.final
+cdef class EncodingSink(Sink):
+    """Writes the bytes that `encode(key, value)` gives for each pair."""
+
+    cdef object encode, stream
+    cdef bytearray pending
+
+    def __init__(self, Codec codec, encode, stream):
+        super().__init__(codec)
+        self.encode, self.stream, self.pending = encode, stream, bytearray()
+
+    cdef int put(self, object key, object value) except -1:
+        self.pending += self.encode(plain(key, 0), plain(value, 0))
+        self.records += 1
+        if len(self.pending) > 256 << 10:
+            self.finish()
+        return 0
+
+    def finish(self):
+        self.stream.write(self.pending)
+        self.pending = bytearray()

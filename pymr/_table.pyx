@@ -65,6 +65,9 @@ cdef class Table(Sink):
         release(&self.long_keys)
         release(&self.queued)
 
+    cdef int check(self, object key, object value) except -1:
+        return self.sorter.check(key, value)
+
     cdef int stage_key(self, object key) except -1:
         return self.stage_encoded(write_key_and_original(&self.queued, key, self.codec))
 

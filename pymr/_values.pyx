@@ -191,7 +191,7 @@ cdef class Codec:
         cdef i64 number
         cdef size_t start
         if type(value) is str:
-            _owner = utf8(value, &text)
+            _owner = utf8(value, &text, "surrogatepass")
             return write_text(out, STRING, text)
         if type(value) is int and fits_word(value, &number):
             return write_integer(out, number)

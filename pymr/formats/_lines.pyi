@@ -25,7 +25,7 @@ class Lines(Reader):
         raw: bool = False,
         separator: str | None = None,
         parse: Callable[[Any], Any] | None = None,
-        reparse: Callable[[Any], Any] | None = None,
+        quick_parse: Callable[[Any], Any] | None = None,
         measure: Measure | None = None,
     ) -> None: ...
     @property

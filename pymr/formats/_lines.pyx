@@ -58,10 +58,11 @@ cdef class Lines(Reader):
     """Yields (byte offset, line). With no `encoding` the lines are bytes.
 
     `raw` ends lines at LF alone, and keeps a BOM. `separator` cuts a line into the key and the
-    value. `reparse` gets a line that `parse` refused. `measure` is for a transcoded stream.
+    value. `quick_parse` takes a str or its UTF-8, and `parse` then gets only the lines that it
+    refuses. `measure` is for a transcoded stream.
     """
 
-    cdef object stream, reparse
+    cdef object stream, quick_parse
     cdef Measure measure
     cdef bytes bom
     cdef Span source
@@ -84,11 +85,11 @@ cdef class Lines(Reader):
 
     def __init__(
         self, stream, Span source not None, *, encoding=None, bint raw=False, separator=None,
-        parse=None, reparse=None, Measure measure=None
+        parse=None, quick_parse=None, Measure measure=None
     ):
         self.stream, self.source, self.raw = stream, source, raw
         self.separator, self.measure = separator, measure
-        self.parse, self.reparse = parse, reparse
+        self.parse, self.quick_parse = parse, quick_parse
         self.decode = None if encoding is None else codecs.getdecoder(encoding)
         self.is_utf8 = encoding == "utf-8"
         self.bom = b"" if raw else "\ufeff".encode(encoding or "utf-8", "ignore") or codecs.BOM_UTF8
@@ -185,8 +186,9 @@ cdef class Lines(Reader):
         cdef size_t first, end, size
         while True:
             data, size, first = self.buffer.data, self.buffer.size, self.start
-            if self.position == 0 and to_bytes(span(data, min(size, <size_t> 4))).startswith(self.bom):
-                first = len(self.bom)
+            if self.position == 0:
+                head = to_bytes(span(data, min(size, <size_t> 4)))
+                first = len(self.bom) if head.startswith(self.bom) else 0
             end = self.line_end(first) if self.delimiters is None else self.row_end(first)
             # A CR in the last byte may be half of a CRLF.
             if end + 1 < size or self.at_end:
@@ -214,13 +216,13 @@ cdef class Lines(Reader):
             return to_bytes(self.line)
         return self.decode(to_bytes(self.line))[0]
 
-    cdef inline object parsed(self, object line):
-        try:
-            return self.parse(line)
-        except ValueError:
-            if self.reparse is None:
-                raise
-        return self.reparse(line)
+    cdef inline object parsed(self):
+        if self.quick_parse is not None:
+            try:
+                return self.quick_parse(to_bytes(self.line) if self.is_utf8 else self.decoded())
+            except ValueError:
+                pass
+        return self.decoded() if self.parse is None else self.parse(self.decoded())
 
     def take(self):
         """The next line, owned or not, or None at the end."""
@@ -248,9 +250,7 @@ cdef class Lines(Reader):
     cdef bint advance(self) except -1:
         while self.cut_owned():
             try:
-                self.value = self.decoded()
-                if self.parse is not None:
-                    self.value = self.parsed(self.value)
+                self.value = self.parsed()
             except (DataError, ValueError, RecursionError) as error:
                 self.source.bad_record(self.line_position, error)
                 continue

@@ -1,12 +1,11 @@
 """Writes pairs as Hadoop's text: the key, a tab, the value and a line feed."""
 
 cimport cython
-from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.string cimport memchr
 
 from pymr._bytes cimport (
     Buffer, Slice, append, append_byte, bytes_of, empty, i64, release, span, to_str, u8,
-    u64, view
+    u64, utf8, view
 )
 from pymr._keys cimport BYTES, STR
 from pymr._stream cimport Entry, Sink
@@ -82,15 +81,10 @@ cdef class TextSink(Sink):
         return self.add_text(span(digits + start, 24 - start))
 
     cdef int add_str(self, object text, bint in_tuple) except -1:
-        cdef Py_ssize_t size
-        cdef const char* data
-        try:
-            data = PyUnicode_AsUTF8AndSize(text, &size)
-        except UnicodeEncodeError:
-            # Bytes that a file's name smuggled in go out as they came.
-            encoded = text.encode("utf-8", "surrogateescape")
-            return self.add_checked(bytes_of(encoded), False, in_tuple)
-        return self.add_checked(span(<const u8*> data, size), False, in_tuple)
+        cdef Slice encoded
+        # Bytes that a file's name smuggled in go out as they came.
+        _owner = utf8(text, &encoded, "surrogateescape")
+        return self.add_checked(encoded, False, in_tuple)
 
     cdef int add_object(self, object item, int depth) except -1:
         cdef i64 number

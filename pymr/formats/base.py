@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, BinaryIO
 
-from pymr._stream import Sink
+from pymr._stream import EncodingSink, Sink
 from pymr._values import Codec
 from pymr.errors import UsageError
 from pymr.formats.source import Source, Split
@@ -98,20 +98,4 @@ class StreamFormat(OutputFormat):
         stream.write(self.footer)
 
     def sink(self, stream: BinaryIO, codec: Codec) -> Sink:
-        return _EncodingSink(codec, self, stream)
-
-
-class _EncodingSink(Sink):
-    def __init__(self, codec: Codec, output_format: StreamFormat, stream: BinaryIO) -> None:
-        super().__init__(codec)
-        self._encode, self._stream = output_format.encode, stream
-        self._pending = bytearray()
-
-    def write(self, key: Any, value: Any) -> None:
-        self._pending += self._encode(key, value)
-        if len(self._pending) > 256 << 10:
-            self.finish()
-
-    def finish(self) -> None:
-        self._stream.write(self._pending)
-        self._pending = bytearray()
+        return EncodingSink(codec, self.encode, stream)

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
 from datetime import date
-from functools import cache
 from typing import Any
 
 from pymr._values import Desc
 from pymr.errors import DataError
+from pymr.formats._json import JsonWriter
 from pymr.formats._lines import BLANK
 from pymr.formats.base import Pair
 from pymr.formats.lines import TwoWayLineFormat
@@ -28,28 +28,23 @@ def _simpler(value: Any) -> Any:
     raise TypeError(f"a {type(value).__name__} has no JSON form")
 
 
-@cache
-def _encoder() -> Callable[[Any], bytes]:
+def _load_msgspec() -> Callable[[Any], bytes]:
     import msgspec
 
     return msgspec.json.Encoder(enc_hook=_simpler).encode
 
 
-def to_json(value: Any) -> bytes:
-    """Compact JSON in UTF-8. NaN and the infinities are spelled as Python's `json` spells them."""
-    try:
-        text = _encoder()(value)
-        if b"null" not in text:
-            return text
-        import json
+def _with_pythons_json(value: Any) -> bytes:
+    import json
 
-        import msgspec
+    import msgspec
 
-        # msgspec writes those numbers as null, which would change them.
-        simple = msgspec.to_builtins(value, enc_hook=_simpler, str_keys=True)
-        return json.dumps(simple, ensure_ascii=False, separators=(",", ":")).encode()
-    except (TypeError, ValueError, RecursionError) as error:
-        raise DataError(f"cannot write this as JSON: {error}") from None
+    simple = msgspec.to_builtins(value, enc_hook=_simpler, str_keys=True)
+    return json.dumps(simple, ensure_ascii=False, separators=(",", ":")).encode()
+
+
+#: Compact JSON in UTF-8. NaN and the infinities are spelled as Python's `json` spells them.
+to_json = JsonWriter(_load_msgspec, _with_pythons_json).encode
 
 
 def _parse_leniently(line: str) -> Any:
@@ -80,7 +75,8 @@ class JsonLines(TwoWayLineFormat):
     def read(self, source: Source) -> Iterable[Pair]:
         import msgspec
 
-        return self.split_lines(source, parse=msgspec.json.decode, reparse=_parse_leniently)
+        quick_parse = msgspec.json.Decoder().decode
+        return self.split_lines(source, quick_parse=quick_parse, parse=_parse_leniently)
 
     def encode(self, key: Any, value: Any) -> bytes:
         line = to_json({"key": key, "value": value}) + b"\n"

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime, time
 from itertools import chain, islice
 from numbers import Number
+from operator import itemgetter
+from types import NoneType
 from typing import Any, BinaryIO
 
 from pymr.errors import DataError, UsageError, require
@@ -41,15 +43,20 @@ def _fields(name: str, item: Any) -> dict[str, Any]:
     return {name: item}
 
 
+def _classes(items: list[Any]) -> set[type]:
+    return set(map(type, items)) - {NoneType}
+
+
 def _columns(pairs: list[Pair]) -> dict[str, list[Any]]:
     columns: dict[str, list[Any]] = {}
-    for name, side in zip(("key", "value"), zip(*pairs, strict=True), strict=True):
-        if any(issubclass(kind, dict | tuple) for kind in set(map(type, side))):
+    for place, name in enumerate(("key", "value")):
+        side = list(map(itemgetter(place), pairs))
+        if any(issubclass(cls, dict | tuple) for cls in _classes(side)):
             rows = [_fields(name, item) for item in side]
             names = dict.fromkeys(field for row in rows for field in row)
             spread = {field: [row.get(field) for row in rows] for field in names}
         else:
-            spread = {name: list(side)} if any(item is not None for item in side) else {}
+            spread = {name: side} if any(item is not None for item in side) else {}
         if shared := columns.keys() & spread.keys():
             raise DataError(f"the key and the value both fill the Parquet column {shared.pop()!r}")
         columns |= spread
@@ -70,8 +77,8 @@ def _kind(cls: type) -> str:
 
 def _check_kinds(name: str, items: list[Any], seen: dict[str, set[str]]) -> None:
     """Refuse what pyarrow would convert without a word, as it does a datetime among dates."""
-    present = [item for item in items if item is not None]
-    kinds = set(map(_kind, set(map(type, present))))
+    kinds = set(map(_kind, _classes(items)))
+    present = [] if kinds <= {"number", "str"} else [item for item in items if item is not None]
     if kinds == {"datetime"}:
         kinds = {"aware datetime" if item.tzinfo else "naive datetime" for item in present}
     if len(known := seen.setdefault(name, kinds) | kinds) > 1:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import BinaryIO
 
 from pymr._stream import Activity, Sink
@@ -82,5 +83,4 @@ class SpooledPairs:
                     start = reader.position
 
     def __iter__(self) -> Iterator[Pair]:
-        for batch, _ in self.batches():
-            yield from batch
+        return chain.from_iterable(batch for batch, _ in self.batches())

@@ -68,6 +68,19 @@ def test_what_json_output_looks_like(write):
     ]
 
 
+@pytest.mark.parametrize(
+    "hide",
+    [lambda x: x, lambda x: [None, (x,)], lambda x: {"null": {"a": x}}, lambda x: {x}, Point],
+)
+def test_nan_is_never_written_as_null(write, hide):
+    assert b"NaN" in contents(write([(None, hide(math.nan))], JsonLines()))
+
+
+def test_a_byte_outside_the_encoding_is_named_inside_a_string(saved, values):
+    message = failure(values, saved(b'1\n{"a": "caf\xe9"}\n'), JsonLines())
+    assert "line 2" in message and "0xe9" in message and "encoding=" in message
+
+
 @pytest.mark.parametrize("value", [1j, {(1, 2): "x"}, "\ud800"], ids=["complex", "key", "str"])
 def test_what_json_cannot_hold_is_refused(write, value):
     assert "cannot write this as JSON" in failure(write, [("a", value)], JsonLines())
