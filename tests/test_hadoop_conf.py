@@ -99,3 +99,11 @@ def test_yarn_shows_no_properties_and_takes_one_way_of_shipping():
     assert "hunter2" not in repr(pymr.Yarn(conf={"fs.s3a.secret.key": "hunter2"}))
     with pytest.raises(pymr.UsageError, match="not both"):
         pymr.Yarn(pack="job", python="python3")
+
+
+def test_a_property_can_be_a_number_and_one_that_must_be_is_named():
+    job, name = pymr.Job(reducers=0), "pymr.remote.retry.seconds"
+    with pytest.raises(pymr.UsageError, match="does not exist"):
+        pymr.run_sync(job, "memory://missing", conf={name: 2}, workers=0)
+    with pytest.raises(pymr.UsageError, match=f"{name} must be a number, not 'ten'"):
+        pymr.run_sync(job, "memory://missing", conf={name: "ten"}, workers=0)

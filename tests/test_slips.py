@@ -1,5 +1,7 @@
 """A slip costs no file, shows no secret, and does not pass for success."""
 
+import json
+
 import pytest
 
 from pymr.hadoop.submission import StreamingJob
@@ -20,6 +22,11 @@ def test_a_job_file_that_exits_is_a_wrong_call(cli, tmp_path, reference):
     refused = cli("run", reference, "leaves.py", "-o", "out")
     assert refused.returncode == 2
     assert "leaves.py, line 2: SystemExit" in refused.stderr
+
+
+def test_json_tells_of_a_job_that_does_not_load(cli):
+    refused = cli("run", "missing.py", "input", "-o", "out", "--json")
+    assert (refused.returncode, json.loads(refused.stdout)["state"]) == (2, "failed")
 
 
 def test_hadoops_job_configuration_holds_no_key_for_s3():

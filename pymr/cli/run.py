@@ -140,8 +140,8 @@ def run(
     options["conf"] = assignments("-D", conf)
     stdout = cast(BinaryIO, open(os.dup(1), "wb"))  # noqa: SIM115
     sys.stdout = sys.stderr  # What the job prints must not mix with its pairs.
-    loaded = with_reducers(load_job(job, values), reducers)
     try:
+        loaded = with_reducers(load_job(job, values), reducers)
         result = run_and_show(
             loaded, _inputs(loaded, inputs), stdout if output is None else output, options, quiet
         )

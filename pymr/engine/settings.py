@@ -38,7 +38,7 @@ class RunOptions(TypedDict, total=False):
     task_timeout: float | None
     max_bad_records: int
     params: Mapping[str, Any] | None
-    conf: Mapping[str, str] | None
+    conf: Mapping[str, object] | None
     cluster: Cluster | None
     ui: bool | Callable[[str], object]
     report: str | os.PathLike[str] | None
@@ -69,6 +69,14 @@ def _mapping(name: str, given: Any) -> dict[str, Any]:
     if not isinstance(given, Mapping | None):
         raise UsageError(f"{name}= must be a mapping, not a {type(given).__name__}")
     return dict(given or {})
+
+
+def as_properties(conf: Mapping[str, object] | None) -> dict[str, str]:
+    """Hadoop's properties, with numbers and truth values spelled as Hadoop spells them."""
+    return {
+        name: str(value).lower() if isinstance(value, bool) else str(value)
+        for name, value in _mapping("conf", conf).items()
+    }
 
 
 class EngineSettings(NamedTuple):
@@ -139,7 +147,7 @@ class RunSettings(NamedTuple):
             timeout,
             _whole("max_bad_records", options.get("max_bad_records", 0), 0),
             _mapping("params", options.get("params")),
-            {**(cluster.properties if cluster else {}), **_mapping("conf", options.get("conf"))},
+            {**(cluster.properties if cluster else {}), **as_properties(options.get("conf"))},
             cluster,
             ui,
             None if report is None else os.path.abspath(report),

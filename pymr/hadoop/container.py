@@ -8,7 +8,6 @@ from typing import BinaryIO
 from pymr._stream import Activity
 from pymr.hadoop import wire
 from pymr.hadoop.plan import ForwardTask, Plan
-from pymr.job.spec import by_range
 from pymr.segments import read_segment
 from pymr.storage import filesystem, transfer
 from pymr.tasks.attempt import Attempt
@@ -16,6 +15,7 @@ from pymr.tasks.merging import sample_keys
 from pymr.tasks.messages import MapTask, Outcome, PublishTask, ReduceTask
 from pymr.tasks.parts import run_publish
 from pymr.tasks.perform import perform
+from pymr.tasks.reducing import segment_of
 
 #: About how many keys all the map tasks together report, for `by_range` to choose its cuts from.
 _SAMPLES = 200_000
@@ -53,8 +53,7 @@ class Container:
         return self._publish(outcome, task.part)
 
     def _segment_of(self, task: ReduceTask) -> int:
-        job = self._attempt.program.stages[task.stage.number]
-        return 0 if job.partitioner is by_range else task.part
+        return segment_of(self._attempt.program.stages[task.stage.number], task.part)
 
     def _alive(self, steps: Iterable[bytes]) -> Iterator[bytes]:
         for step in steps:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 from pymr.engine.settings import RunSettings
-from pymr.errors import UsageError
 from pymr.hadoop import wire
 from pymr.hadoop.plan import Plan
 from pymr.hadoop.shipping import SCRIPT, Shipment
@@ -62,24 +61,17 @@ def cluster_properties(settings: RunSettings) -> dict[str, str]:
             properties.setdefault(f"dfs.client.failover.proxy.provider.{service}", _FAILOVER)
     for name in _MEMORY:
         if name not in settings.conf:
-            properties[name] = str(max(_CONTAINER_MB, _number(properties, name)))
+            properties[name] = str(max(_CONTAINER_MB, hadoop_conf.number(properties, name, 0)))
     return properties
 
 
-def _number(properties: Mapping[str, str], name: str) -> int:
-    try:
-        return int(properties.get(name, "0"))
-    except ValueError:
-        raise UsageError(f"{name} must be a whole number, not {properties[name]!r}") from None
-
-
 def least_maps(properties: Mapping[str, str]) -> int:
-    return max(1, _number(properties, "mapreduce.job.maps"))
+    return max(1, hadoop_conf.number(properties, "mapreduce.job.maps", 1))
 
 
 def task_memory(properties: Mapping[str, str]) -> int:
     """Half of what the JVM leaves of a container. The other half is for the user's own data."""
-    container = min(_number(properties, name) for name in _MEMORY)
+    container = min(hadoop_conf.number(properties, name, 0) for name in _MEMORY)
     return max(32, (container - _JVM_MB) // 2) * MIB
 
 

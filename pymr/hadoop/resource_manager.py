@@ -57,7 +57,7 @@ def web_addresses(properties: Mapping[str, str]) -> list[str]:
 class ResourceManager:
     def __init__(self, properties: Mapping[str, str]) -> None:
         self._urls = web_addresses(properties)
-        self._failover_wait = float(properties.get(FAILOVER_WAIT, 120))
+        self._failover_wait = hadoop_conf.number(properties, FAILOVER_WAIT, 120.0)
         self._has_answered = False
 
     def tracking_url(self, application: str) -> str:

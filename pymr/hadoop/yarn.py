@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from pymr.engine.settings import as_properties
 from pymr.errors import UsageError
 from pymr.storage.hadoop_conf import CONF_DIR
 
@@ -36,10 +37,7 @@ class Yarn:
     @property
     def properties(self) -> dict[str, str]:
         """These settings as Hadoop properties."""
-        properties = {
-            name: str(value).lower() if isinstance(value, bool) else str(value)
-            for name, value in self.conf.items()
-        }
+        properties = as_properties(self.conf)
         if self.conf_dir is not None:
             properties[CONF_DIR] = os.path.abspath(self.conf_dir)
         if self.queue is not None:

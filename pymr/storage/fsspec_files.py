@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, cast
 from urllib.parse import unquote
 
 from pymr.errors import UsageError, require
-from pymr.storage import shown
+from pymr.storage import hadoop_conf, shown
 from pymr.storage.base import Entry, base_name
 from pymr.storage.network import Fetch, NetworkFiles, Upload, child_of
 
@@ -55,7 +55,7 @@ class FsspecFiles(NetworkFiles):
     def __init__(self, root: str, properties: Mapping[str, str]) -> None:
         scheme, _, authority = root.partition("://")
         self.scheme = scheme.upper()
-        self._patience = float(properties.get(RETRY_WAIT, 10))
+        self._patience = hadoop_conf.number(properties, RETRY_WAIT, 10.0)
         password = authority.rpartition("@")[0].partition(":")[2]
         settings = [*properties.items(), *os.environ.items()]
         secrets = [value for name, value in settings if _SECRET_NAME.search(name) and value[5:]]

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import TypeVar
 from xml.etree import ElementInclude, ElementTree
 
 from pymr.errors import UsageError
@@ -13,6 +14,7 @@ SITE_FILES = ("core-site.xml", "hdfs-site.xml", "mapred-site.xml", "yarn-site.xm
 #: Names the folder of site files in place of $HADOOP_CONF_DIR. When empty, no file is read.
 CONF_DIR = "pymr.conf.dir"
 
+_Number = TypeVar("_Number", int, float)
 _VARIABLE = re.compile(r"\$\{([^}$ ]+)\}")
 _ENVIRONMENT = re.compile(r"env\.(\w+)(?:(:?-)(.*))?")
 
@@ -45,6 +47,15 @@ def expanded(properties: Mapping[str, str]) -> dict[str, str]:
 def names(properties: Mapping[str, str], key: str) -> list[str]:
     """A property that holds a comma-separated list."""
     return [name.strip() for name in properties.get(key, "").split(",") if name.strip()]
+
+
+def number(properties: Mapping[str, str], key: str, default: _Number) -> _Number:
+    """A property that holds a number of the default's type."""
+    try:
+        return type(default)(properties.get(key) or default)
+    except ValueError:
+        kind = "whole number" if isinstance(default, int) else "number"
+        raise UsageError(f"{key} must be a {kind}, not {properties[key]!r}") from None
 
 
 def read_file(path: Path) -> Iterator[tuple[str, str, bool]]:

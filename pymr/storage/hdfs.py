@@ -82,7 +82,7 @@ class Hdfs(NetworkFiles):
         self._namenodes = [] if "viewfs:" in self.root else _namenodes(self.root, properties)
         self._has_answered = False
         url = f"hdfs://{self._namenodes[0]}" if len(self._namenodes) == 1 else self.root
-        self._wait = float(properties.get(FAILOVER_WAIT, 60))
+        self._wait = hadoop_conf.number(properties, FAILOVER_WAIT, 60.0)
 
         def client(tries: int, pause_millis: int) -> Any:
             retries = {
@@ -167,8 +167,8 @@ class Hdfs(NetworkFiles):
 
     def create(self, path: str) -> BinaryIO:
         options = self._native.WriteOptions(overwrite=True, permission=self._masked(0o666))
-        if replication := self._properties.get("dfs.replication"):
-            options.replication = int(replication)
+        if replication := hadoop_conf.number(self._properties, "dfs.replication", 0):
+            options.replication = replication
         stream = self.retried(path, lambda: self._writer().create(self._name(path), options))
         upload = Upload(self, path, stream, lambda: self._client.delete(self._name(path)))
         return cast(BinaryIO, upload)
@@ -212,7 +212,7 @@ class Hdfs(NetworkFiles):
     def _move_to_own_trash(self, path: str) -> bool:
         """Hadoop lets a client keep a trash where the NameNode has none. The library does not."""
         trash = f"{self.root}/user/{hadoop_conf.user_name()}/.Trash"
-        is_kept = float(self._properties.get("fs.trash.interval", 0)) > 0
+        is_kept = hadoop_conf.number(self._properties, "fs.trash.interval", 0.0) > 0
         if not is_kept or f"{self.real_path(path)}/".startswith(f"{trash}/"):
             return False
         target = f"{trash}/Current{_inner(path)}"

@@ -16,20 +16,20 @@ from pymr.tasks.places import describe_key
 _LARGEST_GROUP_IN_MEMORY = 64 * MIB
 
 
-def _segment_of(job: Job, part: int) -> int:
+def segment_of(job: Job, part: int) -> int:
     """Ranges are chosen after the map, so its runs hold them all in one segment."""
     return 0 if job.partitioner is by_range else part
 
 
 def run_survey(attempt: Attempt, task: SurveyTask) -> Outcome:
-    segment = _segment_of(attempt.program.stages[task.stage.number], task.part)
+    segment = segment_of(attempt.program.stages[task.stage.number], task.part)
     memory = attempt.program.memory
     return Outcome(found=find_cuts(task.runs, segment, task.low, task.high, task.ways, memory))
 
 
 def run_reduce(attempt: Attempt, task: ReduceTask) -> Outcome:
     job, pulse = attempt.program.stages[task.stage.number], attempt.pulse
-    segment, memory = _segment_of(job, task.part), attempt.program.memory
+    segment, memory = segment_of(job, task.part), attempt.program.memory
     check_key = partition_check(attempt, task, job)
     merge = Merge(attempt, task.runs, segment, task.low, task.high)
     pulse.begin(merge.size)
