@@ -159,7 +159,7 @@ cdef class MergedGroups(Groups):
         if entry == NULL:
             return False
         self.pulse.vitals.activity = SHUFFLE
-        if self.pulse.vitals.stop_and_cut_into and self.pulse.wants_stop():
+        if self.pulse.vitals.share_ways and self.pulse.wants_stop():
             if self.stoppable and self.groups:
                 self.stopped_at = to_bytes(group_key(entry))
                 return False

@@ -17,7 +17,7 @@ cdef struct Vitals:
     i64 total
     i64 split
     i64 position
-    int stop_and_cut_into
+    int share_ways
     int abort
     int activity
     size_t key_size
@@ -46,8 +46,8 @@ cdef class Span:
     cdef Pulse pulse
     cdef public i64 start
     cdef public i64 end
-    cdef readonly bint stopped
-    cdef public bint stoppable
+    #: Called with a record's position when the task is asked to share. It gives the new `end`.
+    cdef public object share_from
     cdef public bint reports_progress
     cdef bint begun
     cdef i64 progress_base

@@ -35,6 +35,9 @@ cdef class Pulse:
         self.vitals.done = 0
         self.tick(INPUT_OUTPUT)
 
+    def shorten(self, i64 total):
+        self.vitals.total = total
+
     def tick(self, int activity):
         self.vitals.ticks += 1
         self.vitals.activity = activity
@@ -43,21 +46,24 @@ cdef class Pulse:
         self.vitals.ticks += 1
         self.vitals.done += amount
 
-    def ask_to_stop(self, int pieces):
-        """Ask the task to stop at its next record, and to cut what is left into `pieces`."""
-        self.vitals.stop_and_cut_into = pieces
+    def ask_to_share(self, int ways):
+        """Ask the task to cut what it has left into `ways` shares. With 1, it is to keep none."""
+        self.vitals.share_ways = ways
+
+    def take_request(self):
+        """The ways that were asked for, or 0. The task can then be asked again."""
+        ways = self.vitals.share_ways
+        if ways:
+            self.vitals.share_ways = 0
+        return ways
 
     def abort(self):
-        self.vitals.abort = self.vitals.stop_and_cut_into = 1
+        self.vitals.abort = self.vitals.share_ways = 1
 
     cdef bint wants_stop(self) except -1:
         if self.vitals.abort:
             raise Aborted
-        return self.vitals.stop_and_cut_into != 0
-
-    @property
-    def pieces_wanted(self):
-        return self.vitals.stop_and_cut_into
+        return self.vitals.share_ways != 0
 
     @property
     def ticks(self):
@@ -127,12 +133,12 @@ cdef class Span:
         if position >= self.end:
             return False
         cdef Vitals* vitals = self.pulse.vitals
-        if vitals.stop_and_cut_into and self.pulse.wants_stop():
+        if vitals.share_ways and self.pulse.wants_stop():
             # Records that share a position, as a row group's may, must stay together.
-            if self.stoppable and self.begun and position > vitals.position:
-                self.end = position
-                self.stopped = True
-                return False
+            if self.share_from is not None and self.begun and position > vitals.position:
+                self.end = self.share_from(position)
+                if position >= self.end:
+                    return False
         self.begun = True
         vitals.position = position
         if self.reports_progress:

@@ -5,6 +5,8 @@ import contextlib
 import itertools
 import logging
 from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from pymr.engine.inline import InlineWorker
 from pymr.engine.pool import Order, Pool
@@ -13,7 +15,16 @@ from pymr.engine.tracker import AttemptRecord, Tracker
 from pymr.engine.workers import WorkerLost
 from pymr.errors import JobFailed
 from pymr.tasks import counters
-from pymr.tasks.messages import Failure, LocateTask, MapTask, Outcome, ReduceTask, Request, Task
+from pymr.tasks.messages import (
+    Failure,
+    Handover,
+    LocateTask,
+    MapTask,
+    Outcome,
+    ReduceTask,
+    Request,
+    Task,
+)
 from pymr.tasks.places import describe_key
 from pymr.tasks.program import Runtime
 
@@ -27,6 +38,19 @@ class Mendable(Exception):
 
     def __init__(self, failure: Failure, error: JobFailed) -> None:
         self.failure, self.error = failure, error
+
+
+@dataclass
+class Assignment:
+    """A task as it now stands. One that hands over work becomes smaller, for its retries too."""
+
+    task: Task
+    order: Order = ()
+    #: The task's share of its phase.
+    weight: float = 0
+    can_share: bool = False
+    #: Starts tasks for the work that was handed over, and takes it out of this assignment.
+    on_handover: Callable[["Assignment", Handover], None] | None = None
 
 
 def _about(task: Task) -> str:
@@ -44,18 +68,18 @@ class Dispatcher:
         self.runtime, self._program = runtime, program
         self._numbers: defaultdict[str, itertools.count[int]] = defaultdict(itertools.count)
 
-    async def perform(
-        self, task: Task, order: Order = (), weight: float = 0, can_stop: bool = False
-    ) -> Outcome:
-        """`weight` is the task's share of its phase. The outcome's counts are not yet added."""
+    async def perform(self, task: Task) -> Outcome:
+        return await self.assign(Assignment(task))
+
+    async def assign(self, work: Assignment) -> Outcome:
+        """The outcome's counts are not yet added."""
+        task = work.task
         kind = type(task).__name__.removesuffix("Task").lower()
         number = next(self._numbers[kind])
         for tries in itertools.count(1):
             attempt_id = f"{kind}-{number:05}-{tries - 1}"
             is_last = tries >= self.settings.attempts
-            outcome, cause = await self._attempt(
-                task, kind, attempt_id, order, weight, can_stop, is_last
-            )
+            outcome, cause = await self._attempt(work, kind, attempt_id, is_last)
             if not (failure := outcome.failure):
                 break
             error = JobFailed(
@@ -72,19 +96,19 @@ class Dispatcher:
         return outcome
 
     async def _attempt(
-        self,
-        task: Task,
-        kind: str,
-        attempt_id: str,
-        order: Order,
-        weight: float,
-        can_stop: bool,
-        is_last: bool,
+        self, work: Assignment, kind: str, attempt_id: str, is_last: bool
     ) -> tuple[Outcome, BaseException | None]:
-        tracker = self.tracker
-        async with self.pool.lease(self, order) as lease:
+        tracker, task = self.tracker, work.task
+
+        def on_handover(handover: Handover) -> None:
+            assert work.on_handover
+            work.on_handover(work, handover)
+            record.weight = work.weight
+            lease.start_afresh()
+
+        async with self.pool.lease(self, work.order) as lease:
             worker = lease.worker
-            lease.timeout, lease.can_stop = self.settings.task_timeout, can_stop
+            lease.timeout, lease.can_share = self.settings.task_timeout, work.can_share
             lease.observe = tracker.observe
             worker.pulse.reset()
             record = AttemptRecord(
@@ -93,13 +117,14 @@ class Dispatcher:
                 tracker.stage,
                 worker.number,
                 tracker.elapsed,
-                weight,
+                work.weight,
                 _about(task),
             )
             tracker.attempts.append(record)
             tracker.running[record] = worker
             try:
-                outcome = await worker.run(Request(self._program, attempt_id), task, self.runtime)
+                request = Request(self._program, attempt_id)
+                outcome = await worker.run(request, task, self.runtime, on_handover)
                 record.failure = outcome.failure
             except WorkerLost as loss:
                 record.failure = Failure(str(loss), transient=True)

@@ -1,6 +1,6 @@
 """A phase's tasks as a forest.
 
-A task that stops early leaves branches for the rest of its work. Walking them depth first gives
+A task that hands over work leaves branches that do the rest. Walking them depth first gives
 the pieces of a part in order, however the work was cut.
 """
 

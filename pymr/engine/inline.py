@@ -50,7 +50,9 @@ class InlineWorker:
         self.pulse = Pulse()
         self.pid = os.getpid()
 
-    async def run(self, request: Request, task: Task, runtime: Runtime) -> Outcome:
+    async def run(
+        self, request: Request, task: Task, runtime: Runtime, on_handover: object
+    ) -> Outcome:
         from pymr.tasks.attempt import Attempt
         from pymr.tasks.failures import describe_failure
         from pymr.tasks.perform import perform

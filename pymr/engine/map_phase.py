@@ -9,8 +9,8 @@ from itertools import groupby
 
 from pymr.engine.concurrency import breathe, in_thread, task_group
 from pymr.engine.delivery import Delivery
-from pymr.engine.dispatch import Dispatcher, Mendable, log
-from pymr.engine.forest import Node, pieces_of, targets_within
+from pymr.engine.dispatch import Assignment, Dispatcher, Mendable, log
+from pymr.engine.forest import Branch, Node, pieces_of, targets_within
 from pymr.engine.planning import ANCHOR_STEP, needs_anchors, plan_shares
 from pymr.engine.pool import Order
 from pymr.engine.result import SkippedRecord
@@ -18,13 +18,14 @@ from pymr.errors import JobFailed
 from pymr.formats.source import Split
 from pymr.tasks.messages import (
     AnchorTask,
+    Handover,
     LocateTask,
     MapTask,
     Outcome,
     Skip,
     Stage,
 )
-from pymr.tasks.splits import can_cut_anywhere, divide_at, share, size_of
+from pymr.tasks.splits import divide, share, size_of, task_can_cut
 
 
 class MapPhase:
@@ -101,23 +102,35 @@ class MapPhase:
     def _weight(self, splits: Sequence[Split]) -> float:
         return size_of(splits) / max(1, self._record.input_bytes)
 
-    def _can_cut(self, task: MapTask, split: Split) -> bool:
-        return task.may_cut_splits and can_cut_anywhere(self._program, self._stage.number, split)
-
     async def _map(self, task: MapTask, order: Order) -> Node:
-        can_stop = len(task.splits) > 1 or self._can_cut(task, task.splits[0])
-        can_stop &= not (task.target and self._job.output_format.needs_one_piece)
-        outcome = await self._dispatcher.perform(task, order, self._weight(task.splits), can_stop)
-        branches = []
-        if outcome.stopped_at:
-            number, position, ways = outcome.stopped_at
-            done, left = divide_at(task.splits, number, position)
-            shares = share(left, ways, partial(self._can_cut, task))
+        can_cut = partial(task_can_cut, self._program, task)
+        branches: list[Branch] = []
+
+        def branch_off(work: Assignment, handover: Handover) -> None:
+            nonlocal task
+            kept, given = divide(task.splits, handover)
+            shares = share(given, handover.ways, can_cut)
             targets = targets_within(task.target, len(shares)) if task.target else None
-            for n, splits in enumerate(shares):
-                rest = task._replace(splits=splits, target=targets[n] if targets else None)
-                branches.append(self._group.create_task(self._map(rest, (*order, n))))
-            task = task._replace(splits=done)
+            # What is handed over later lies earlier in the input.
+            place = *order, -len(branches)
+            branches[:0] = [
+                self._group.create_task(
+                    self._map(
+                        task._replace(splits=splits, target=targets[n] if targets else None),
+                        (*place, n),
+                    )
+                )
+                for n, splits in enumerate(shares)
+            ]
+            target = task.target and task.target._replace(last=False)
+            work.task = task = task._replace(splits=kept, target=target)
+            work.weight = self._weight(kept)
+
+        can_share = len(task.splits) > 1 or can_cut(task.splits[0])
+        can_share &= not (task.target and self._job.output_format.needs_one_piece)
+        outcome = await self._dispatcher.assign(
+            Assignment(task, order, self._weight(task.splits), can_share, branch_off)
+        )
         self._maps[order] = task, outcome
         self._record.count(outcome.counts)
         self._record.done["map"] += self._weight(task.splits)

@@ -2,8 +2,8 @@
 
 Three rules:
 - A free worker goes to the waiting job that holds the fewest, and there to its earliest task.
-- When a worker is idle, the task with the most time left is asked to stop and share the rest.
-- When a job waits with less than its share, a task of the job with the most is asked the same.
+- When a worker is idle, the task with the most time left is asked to share it.
+- When a job waits with less than its share, a task of the job with the most is asked to stop.
 
 Tasks can therefore be large, which keeps runs few, without any core waiting for a straggler.
 """
@@ -37,18 +37,24 @@ class Lease:
     worker: Worker
     owner: object
     timeout: float | None = None
-    can_stop: bool = False
+    can_share: bool = False
     #: Told each tick what the task is doing, and for how long that stands.
     observe: Callable[[int, float], None] | None = None
-    asked_to_stop: bool = False
+    is_asked: bool = False
     working_since: float | None = None
     #: The time and the fraction done at the last few ticks, since slow records may come last.
     recent: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=10))
     ticks: int = -1
     silence: float = 0.0
 
+    def start_afresh(self) -> None:
+        """The task has shared its work, and can be asked again if it kept some."""
+        self.is_asked = self.worker.pulse.fraction == 1
+        self.working_since = None
+        self.recent.clear()
+
     def time_left(self, now: float) -> float:
-        if not self.can_stop or self.asked_to_stop or self.working_since is None:
+        if not self.can_share or self.is_asked or self.working_since is None:
             return 0
         age, fraction = now - self.working_since, self.worker.pulse.fraction
         then, earlier = self.recent[0]
@@ -127,10 +133,10 @@ class Pool:
 
     def _rebalance(self, now: float) -> None:
         candidates = list(self._leases)
-        # A task that has read all its input is sorting it, and the one asked now will do the same.
+        # A task that has read all its input is sorting it, and will soon be free.
         free = len(self._idle) + sum(lease.worker.pulse.fraction == 1 for lease in candidates)
         if self._waiting:
-            held = Counter(lease.owner for lease in candidates if not lease.asked_to_stop)
+            held = Counter(lease.owner for lease in candidates if not lease.is_asked)
             fewest = min(held[owner] for owner in self._waiting)
             # A job that holds just one more gives way only to one that holds none.
             candidates = [
@@ -143,8 +149,8 @@ class Pool:
             return
         longest = max(candidates, key=lambda lease: lease.time_left(now), default=None)
         if longest and longest.time_left(now):
-            longest.asked_to_stop = True
-            longest.worker.pulse.ask_to_stop(1 + free)
+            longest.is_asked = True
+            longest.worker.pulse.ask_to_share(1 + free)
 
     def forget(self, program: str) -> None:
         for worker in self.workers:

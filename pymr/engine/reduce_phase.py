@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pymr.engine.concurrency import breathe, task_group
 from pymr.engine.delivery import Delivery
-from pymr.engine.dispatch import Dispatcher, Mendable
+from pymr.engine.dispatch import Assignment, Dispatcher, Mendable
 from pymr.engine.forest import Branch, Node, pieces_of, targets_within
 from pymr.engine.map_phase import MapPhase
 from pymr.engine.pool import Order
@@ -90,10 +90,10 @@ class ReducePhase:
         self, task: ReduceTask | SurveyTask, order: Order = (), weight: float = 0
     ) -> Outcome:
         """Perform a task on the runs, making again any that it finds damaged."""
-        can_stop = isinstance(task, ReduceTask) and self._job.can_cut_parts
+        can_share = isinstance(task, ReduceTask) and self._job.can_cut_parts
         while True:
             try:
                 current = task._replace(runs=self._maps.runs)
-                return await self._dispatcher.perform(current, order, weight, can_stop)
+                return await self._dispatcher.assign(Assignment(current, order, weight, can_share))
             except Mendable as damage:
                 await self._maps.mend(damage)

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from typing import cast
 
 from pymr import frozen
@@ -19,7 +20,7 @@ from pymr.engine.inline import InlineWorker
 from pymr.errors import Error
 from pymr.tasks import messages
 from pymr.tasks.environment import Environment
-from pymr.tasks.messages import Outcome, Request, Task
+from pymr.tasks.messages import Handover, Outcome, Request, Task
 from pymr.tasks.program import Runtime
 
 _SECONDS_TO_EXIT = 1.0
@@ -54,20 +55,19 @@ def _shared_memory() -> int:
 class _Channel(asyncio.Protocol):
     def __init__(self) -> None:
         self._received = messages.unpacker()
-        #: Gets the next outcome, or None if the worker is gone.
-        self.reply: asyncio.Future[Outcome | None] | None = None
+        #: The current task's replies. None says that the worker is gone.
+        self.replies: asyncio.Queue[Handover | Outcome | None] = asyncio.Queue()
 
-    def answer(self, outcome: Outcome | None) -> None:
-        if self.reply and not self.reply.done():
-            self.reply.set_result(outcome)
+    def hang_up(self) -> None:
+        self.replies.put_nowait(None)
 
     def data_received(self, data: bytes) -> None:
         self._received.feed(data)
-        for (outcome,) in map(messages.revive, self._received):
-            self.answer(outcome)
+        for (reply,) in map(messages.revive, self._received):
+            self.replies.put_nowait(reply)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self.answer(None)
+        self.hang_up()
 
 
 class ProcessWorker:
@@ -138,7 +138,13 @@ class ProcessWorker:
         self._starting = self._starting or asyncio.create_task(self._start())
         return self._starting
 
-    async def run(self, request: Request, task: Task, runtime: Runtime) -> Outcome:
+    async def run(
+        self,
+        request: Request,
+        task: Task,
+        runtime: Runtime,
+        on_handover: Callable[[Handover], None],
+    ) -> Outcome:
         if self._transport and (self._transport.is_closing() or self._has_exited()):
             await self.stop()  # It died while idle, which costs no task anything.
         try:
@@ -147,9 +153,10 @@ class ProcessWorker:
             self.pulse.reset()
             self._used, self._given_up = True, ""
             self._programs.add(request.program)
-            self._channel.reply = asyncio.get_running_loop().create_future()
+            self._channel.replies = asyncio.Queue()
             self._transport.write(messages.pack(request, task))
-            outcome = await self._channel.reply
+            while isinstance(outcome := await self._channel.replies.get(), Handover):
+                on_handover(outcome)
         except BaseException:
             await self.stop()
             raise
@@ -164,13 +171,13 @@ class ProcessWorker:
     def check(self) -> None:
         """Notice a death that the channel hides, because a child of the worker holds it open."""
         if self._has_exited():
-            self._channel.answer(None)
+            self._channel.hang_up()
 
     def give_up(self, reason: str) -> None:
         if not self.pulse.ticks and time.monotonic() < self._started_at + _SECONDS_TO_START:
             return  # The interpreter is still starting, which is no silence of the task's.
         self._given_up = reason
-        self._channel.answer(None)
+        self._channel.hang_up()
 
     def forget(self, program: str) -> None:
         if program in self._programs and self._transport and not self._transport.is_closing():

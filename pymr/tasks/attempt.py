@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import MappingProxyType
 from typing import Any, BinaryIO, cast
 
@@ -16,15 +16,23 @@ from pymr.job.calling import bind
 from pymr.job.filters import Filter
 from pymr.storage.streams import OUTPUT_SETTING, SCRATCH_SETTING, NewFile, compressing
 from pymr.tasks import counters
-from pymr.tasks.messages import SPARE_PIECES, Count, Stage, Target
+from pymr.tasks.messages import SPARE_PIECES, Count, Handover, Stage, Target
 from pymr.tasks.program import Runtime
 
 
 class Attempt:
-    def __init__(self, runtime: Runtime, pulse: Pulse, scratch: str, attempt_id: str) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        pulse: Pulse,
+        scratch: str,
+        attempt_id: str,
+        hand_over: Callable[[Handover], None] | None = None,
+    ) -> None:
+        """`hand_over` tells the scheduler, if there is one that can share a task's work."""
         self.runtime, self.pulse, self.id = runtime, pulse, attempt_id
         self.program = runtime.program
-        self.scratch = scratch
+        self.scratch, self.hand_over = scratch, hand_over
         self.around = Surroundings(pulse, runtime.codec, self.program.conf, runtime.record_limit)
         self.counts: list[Count] = []
         #: The innermost place that an error passed through.

@@ -1,5 +1,7 @@
 """The map task: format reader -> mapper -> collector, or a piece of a part if it is map only."""
 
+from collections import Counter
+from functools import partial
 from typing import Any
 
 from pymr._loop import (
@@ -22,7 +24,7 @@ from pymr.tasks.attempt import Attempt, Piece
 from pymr.tasks.collecting import Collector
 from pymr.tasks.failures import TRANSIENT, explain
 from pymr.tasks.messages import MapTask, Outcome, Skip
-from pymr.tasks.splits import can_cut_anywhere, size_of
+from pymr.tasks.splits import divide, plan_handover, size_of, task_can_cut
 
 _MANY_SPLITS = 256
 
@@ -34,46 +36,59 @@ class _Mapping:
         self.attempt, self.task = attempt, task
         self.job = attempt.program.stages[task.stage.number]
         self.skips: list[Skip] = []
-        self.stopped_at: tuple[int, int, int] | None = None
+        self.splits = task.splits
         self.records = 0
-        self._bytes_read: dict[str, int] = {}
+        self._size = size_of(task.splits)
+        self._can_cut = partial(task_can_cut, attempt.program, task)
+
+    @property
+    def has_handed_over(self) -> bool:
+        return self.splits is not self.task.splits
 
     def run(self, context: Context, sink: Sink) -> None:
-        attempt, task, pulse = self.attempt, self.task, self.attempt.pulse
+        attempt, pulse = self.attempt, self.attempt.pulse
         around = attempt.around._replace(on_bad_record=self._skip)
-        pulse.begin(total := size_of(task.splits))
-        done = 0
-        for number, split in enumerate(task.splits):
-            if number and pulse.pieces_wanted:
-                self.stopped_at = number, split.start, pulse.pieces_wanted
-                break
+        pulse.begin(self._size)
+        bytes_read: Counter[str] = Counter()
+        number = done = 0
+        while number < len(self.splits):
+            split = self.splits[number]
             source = Source(split, around, number, done)
-            # Among many splits, stopping between them shares the work finely enough.
-            source.stoppable = (
-                task.may_cut_splits
-                and _MANY_SPLITS * (split.end - split.start) > total
-                and can_cut_anywhere(attempt.program, task.stage.number, split)
-            )
+            # Among many splits, whole ones share the work finely enough.
+            if _MANY_SPLITS * (split.end - split.start) > self._size and self._can_cut(split):
+                source.share_from = partial(self._share_from, number)
             try:
                 self._map_split(context, source, sink)
                 source.point_at(-1)
                 source.verify()
-                sink.end_split(split.is_whole_file and not source.stopped)
+                sink.end_split((split := self.splits[number]).is_whole_file)
             except BaseException:
-                attempt.blame(task.stage, split)
+                attempt.blame(self.task.stage, split)
                 raise
             finally:
                 source.close()
-            size = (source.end if source.stopped else split.end) - split.start
-            done += size
-            self._bytes_read[source.scheme] = self._bytes_read.get(source.scheme, 0) + size
-            if source.stopped:
-                self.stopped_at = number, source.end, pulse.pieces_wanted
-                break
+            bytes_read[source.scheme] += split.end - split.start
+            number, done = number + 1, done + split.end - split.start
+            if number < len(self.splits):
+                self._share_from(number, self.splits[number].start)
         redirect(context, None)
         attempt.counts.append((counters.FILE_INPUT, "Bytes Read", done))
-        for scheme, size in self._bytes_read.items():
+        for scheme, size in bytes_read.items():
             attempt.counts.append(counters.traffic(scheme, "read", size))
+
+    def _share_from(self, number: int, position: int) -> int:
+        """If asked to, hand over work that lies past `position`. Returns where that split ends."""
+        attempt = self.attempt
+        if (
+            attempt.hand_over
+            and (ways := attempt.pulse.take_request())
+            and (handover := plan_handover(self.splits, number, position, ways, self._can_cut))
+        ):
+            self.splits = divide(self.splits, handover)[0]
+            self._size = size_of(self.splits)
+            attempt.pulse.shorten(self._size)
+            attempt.hand_over(handover)
+        return self.splits[number].end if number < len(self.splits) else position
 
     def _map_split(self, context: Context, source: Source, sink: Sink) -> None:
         split, program = source.split, self.attempt.program
@@ -124,7 +139,7 @@ class _Mapping:
             amounts["Map skipped records"] = len(self.skips)
         self.attempt.counts[:0] = counters.framework(amounts)
         self.attempt.counts += counts_of(context)
-        return Outcome(stopped_at=self.stopped_at, skips=self.skips, **fields)
+        return Outcome(skips=self.skips, **fields)
 
 
 def run_map(attempt: Attempt, task: MapTask) -> Outcome:
@@ -133,7 +148,7 @@ def run_map(attempt: Attempt, task: MapTask) -> Outcome:
         with Piece(attempt, task.stage, task.target) as piece:
             context = attempt.new_context(task.stage, piece.sink, task.part)
             mapping.run(context, piece.sink)
-            piece.finish(stopped_early=mapping.stopped_at is not None)
+            piece.finish(stopped_early=mapping.has_handed_over)
         return mapping.outcome(context, piece.sink, files=[piece.path], size=piece.size)
 
     collector = Collector(attempt, task)

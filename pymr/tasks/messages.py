@@ -47,7 +47,7 @@ class MapTask(NamedTuple):
     #: For a map-only job.
     target: Target | None = None
     part: int = 0
-    #: Whether it may stop inside a split when asked to. It may always stop between splits.
+    #: Whether it may hand over part of a split when asked to. It may always hand over whole ones.
     may_cut_splits: bool = False
 
 
@@ -122,6 +122,15 @@ class Request(NamedTuple):
 GOODBYE = Request("", "")
 
 
+class Handover(NamedTuple):
+    """From a running map task: it will end at `position` in the split of this number."""
+
+    split: int
+    position: int
+    #: Into how many tasks the rest should be cut.
+    ways: int
+
+
 class Skip(NamedTuple):
     """A bad record: the number of its split in the task, its position, and what it raised."""
 
@@ -150,9 +159,6 @@ class Outcome(NamedTuple):
     #: The answer of a survey, an anchor task or a locate task. For a reduce task that stopped
     #: early, the keys that start the ranges that it left.
     found: Sequence[Any] = ()
-    #: For a map task that stopped early: the number of the split, the position in it, and into
-    #: how many tasks it was asked to cut the rest.
-    stopped_at: tuple[int, int, int] | None = None
     #: How much of its range a reduce task did.
     fraction: float = 1
     skips: Sequence[Skip] = ()
@@ -161,7 +167,9 @@ class Outcome(NamedTuple):
     heavy_keys: Sequence[tuple[int, str]] = ()
 
 
-_MESSAGES: dict[str, Any] = {cls.__name__: cls for cls in (*get_args(Task), Request, Outcome)}
+_MESSAGES: dict[str, Any] = {
+    cls.__name__: cls for cls in (*get_args(Task), Request, Handover, Outcome)
+}
 
 
 @cache

@@ -59,7 +59,7 @@ def run_reduce(attempt: Attempt, task: ReduceTask) -> Outcome:
 
     left = []
     if (stop := groups.stopped_at) is not None:
-        left = [stop, *find_cuts(task.runs, segment, stop, task.high, pulse.pieces_wanted, memory)]
+        left = [stop, *find_cuts(task.runs, segment, stop, task.high, pulse.take_request(), memory)]
     attempt.counts += counters.framework(
         {
             "Reduce input groups": groups.groups,

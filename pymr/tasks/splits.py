@@ -6,6 +6,7 @@ from pymr.formats.lines import LineFormat
 from pymr.formats.source import Split
 from pymr.job.filters import Filter
 from pymr.storage.streams import compression_of
+from pymr.tasks.messages import Handover, MapTask
 from pymr.tasks.program import Program
 
 # Opening a file costs about as much as mapping this many bytes.
@@ -27,6 +28,10 @@ def _has_stateless_mapper(program: Program, stage: int, split: Split) -> bool:
 
 def can_cut_anywhere(program: Program, stage: int, split: Split) -> bool:
     return _has_stateless_mapper(program, stage, split) and is_splittable(program, stage, split)
+
+
+def task_can_cut(program: Program, task: MapTask, split: Split) -> bool:
+    return task.may_cut_splits and can_cut_anywhere(program, task.stage.number, split)
 
 
 def can_share_compressed(program: Program, stage: int, split: Split) -> bool:
@@ -73,10 +78,23 @@ def share(
     return shares
 
 
-def divide_at(
-    splits: Sequence[Split], number: int, position: int
-) -> tuple[list[Split], list[Split]]:
-    """The splits before and after the place where a task stopped."""
+def plan_handover(
+    splits: Sequence[Split], number: int, position: int, ways: int, can_cut: Callable[[Split], bool]
+) -> Handover | None:
+    """What a task that has reached `position` gives away. Of several shares, it keeps the first."""
+    here = Handover(number, position, 1)
+    if ways == 1:
+        return here
+    kept, *given = share(divide(splits, here)[1], ways, can_cut)
+    if not given:
+        return None
+    last = number + len(kept) - 1
+    return Handover(last + (kept[-1].end == splits[last].end), given[0][0].start, ways - 1)
+
+
+def divide(splits: Sequence[Split], handover: Handover) -> tuple[list[Split], list[Split]]:
+    """The splits that a task keeps, and those that it hands over."""
+    number, position, _ = handover
     split = splits[number]
     before = [split._replace(end=position)] if position > split.start else []
     return [*splits[:number], *before], [split._replace(start=position), *splits[number + 1 :]]

@@ -12,6 +12,7 @@ import signal
 import sys
 import time
 from collections.abc import Sequence
+from typing import BinaryIO
 
 from pymr._stream import PULSE_SIZE, Activity, Pulse
 from pymr._system import die_with_parent
@@ -20,14 +21,14 @@ from pymr.tasks import messages
 from pymr.tasks.attempt import Attempt
 from pymr.tasks.environment import Environment, UserModules
 from pymr.tasks.failures import describe_failure
-from pymr.tasks.messages import Outcome, Request, Task
+from pymr.tasks.messages import Handover, Outcome, Request, Task
 from pymr.tasks.perform import perform
 from pymr.tasks.program import Runtime
 
 
 class Worker:
-    def __init__(self, pulse: Pulse) -> None:
-        self._pulse = pulse
+    def __init__(self, pulse: Pulse, replies: BinaryIO) -> None:
+        self._pulse, self._replies, self._pid = pulse, replies, os.getpid()
         self._runs: dict[str, tuple[Environment, Runtime]] = {}
         self._current = ""
         self._modules = UserModules()
@@ -56,20 +57,24 @@ class Worker:
         if self._runs.pop(program, None):
             gc.collect()  # A run's functions and their globals hold one another.
 
+    def reply(self, message: Handover | Outcome) -> None:
+        if os.getpid() != self._pid:  # The user's code forked, and its child must not answer.
+            os._exit(0)
+        self._replies.write(messages.pack(message))
+        self._replies.flush()
+
     def serve(self, request: Request, task: Task) -> Outcome:
         self._pulse.tick(Activity.IDLE)
-        attempt, began, pid = None, time.time_ns(), os.getpid()
+        attempt, began = None, time.time_ns()
         try:
             runtime, scratch = self._runtime(request.program), os.path.dirname(request.program)
-            attempt = Attempt(runtime, self._pulse, scratch, request.attempt_id)
+            attempt = Attempt(runtime, self._pulse, scratch, request.attempt_id, self.reply)
             return perform(attempt, task)
         except BaseException as error:
             return Outcome(describe_failure(error, attempt.where if attempt else "its start"))
         finally:
             with contextlib.suppress(OSError, ValueError):  # Nobody may be listening.
                 sys.stdout.flush()
-            if os.getpid() != pid:  # The user's code forked, and its child must not answer.
-                os._exit(0)
             self._modules.note_new(began)
 
 
@@ -80,7 +85,7 @@ def main(arguments: Sequence[str]) -> None:
     faulthandler.enable()
     signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # It prints from outside the foreground group.
     os.set_inheritable(channel, False)
-    worker = Worker(Pulse(mmap.mmap(memory, PULSE_SIZE)))
+    pulse = Pulse(mmap.mmap(memory, PULSE_SIZE))
     os.close(memory)
     sys.stdout = sys.stderr
     if isinstance(sys.stderr, io.TextIOWrapper):  # Whole lines, even under PYTHONUNBUFFERED.
@@ -89,6 +94,7 @@ def main(arguments: Sequence[str]) -> None:
     gc.set_threshold(20_000)  # Reducers build lists of tuples, which hold no cycles to find.
     received = messages.unpacker()
     with contextlib.suppress(ConnectionError), open(channel, "wb") as replies:
+        worker = Worker(pulse, replies)
         while data := os.read(channel, 1 << 16):
             received.feed(data)
             for request, *tasks in map(messages.revive, received):
@@ -97,8 +103,7 @@ def main(arguments: Sequence[str]) -> None:
                 if not tasks:
                     worker.forget(request.program)
                 for task in tasks:
-                    replies.write(messages.pack(outcome := worker.serve(request, task)))
-                    replies.flush()
+                    worker.reply(outcome := worker.serve(request, task))
                     if outcome.failure:
                         gc.collect()  # Its traceback's cycles hold the attempt's buffers.
     os.killpg(0, signal.SIGKILL)  # The caller is gone, so nobody else will end our children.
