@@ -159,7 +159,8 @@ def test_a_slow_task_that_shows_signs_of_life_is_not_timed_out(yarn):
     assert pymr.run_sync(pymr.Job(mapper=slow), pymr.Items(["a"]), **settings).pairs == [("a", 1)]
 
 
-@pytest.mark.timeout(60)
+# Some of these start containers. Hadoop's own clients would go on trying for 15 minutes.
+@pytest.mark.timeout(300, func_only=True)
 class TestPromptErrors:
     @pytest.mark.parametrize("route", ["client", "rest"])
     def test_an_unknown_queue(self, yarn, route):
@@ -167,6 +168,7 @@ class TestPromptErrors:
         with pytest.raises(pymr.ClusterError, match="unknown queue: nope"):
             pymr.run_sync(count, ITEMS, cluster=lost)
 
+    @pytest.mark.timeout(60, func_only=True)
     @pytest.mark.parametrize(
         ("name", "cause"),
         [

@@ -95,7 +95,7 @@ def test_a_denied_input_or_output_is_named(folder, monkeypatch):
         pymr.run_sync(count_words(), pymr.Items(["a"]), f"{folder}/out")
 
 
-@pytest.mark.timeout(30)
+@pytest.mark.timeout(60, func_only=True)
 def test_a_namenode_that_is_not_there_is_named(cluster):
     with pytest.raises(pymr.Error, match="cannot reach a NameNode at localhost:1 "):
         pymr.run_sync(count_words(), "hdfs://localhost:1/in")

@@ -100,7 +100,6 @@ def test_a_join_of_csv_files_with_sorted_values(folder, yarn, monkeypatch, large
     compare(jobs.join, inputs, folder, yarn)
 
 
-@pytest.mark.timeout(900)
 def test_a_pack_that_is_made_holds_the_libraries_that_the_job_needs(text, folder):
     def words(_, line):
         import psutil

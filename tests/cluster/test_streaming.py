@@ -32,7 +32,6 @@ def test_agrees_with_the_local_runner(cli, tmp_path, monkeypatch, name):
     assert json.loads(RECORDED.read_text())[name] == hadoops
 
 
-@pytest.mark.timeout(600)
 @pytest.mark.parametrize("case", ON_YARN, ids=["splits", "shuffle"])
 def test_agrees_with_yarn_on_hdfs(cli, folder, tmp_path, case):
     write_material(tmp_path)

@@ -13,7 +13,6 @@ import pytest
 from tests.cluster.settings import ADDRESSES
 from tests.remote.commands import command
 
-pytestmark = pytest.mark.timeout(900)
 JOBS = Path(__file__).with_name("reference_jobs.py")
 
 

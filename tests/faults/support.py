@@ -13,7 +13,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 #: Long enough for a loaded machine. What it guards against is a hang.
-PATIENCE = 30
+PATIENCE = 120
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
 

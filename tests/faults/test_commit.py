@@ -16,7 +16,7 @@ import pytest
 import pymr
 from pymr.storage import output as output_module
 from pymr.storage.output import LocalOutput
-from tests.faults.support import contents, names
+from tests.faults.support import PATIENCE, contents, names
 
 
 def write(output, text, parts=1, **options):
@@ -126,7 +126,7 @@ def test_a_failed_flush_leaves_no_output(place, monkeypatch):
 def test_a_lock_that_another_program_holds_on_the_parent_does_not_block_the_commit(place):
     descriptor = os.open(place.results, os.O_RDONLY)
     fcntl.flock(descriptor, fcntl.LOCK_EX)  # As `flock results pymr ...` does.
-    release = threading.Timer(10, fcntl.flock, (descriptor, fcntl.LOCK_UN))
+    release = threading.Timer(PATIENCE, fcntl.flock, (descriptor, fcntl.LOCK_UN))
     release.start()
     write(place.output, "old")
     write(place.output, "new", overwrite=True)

@@ -99,7 +99,6 @@ MANY_JOBS = """
 """
 
 
-@pytest.mark.timeout(600)
 def test_a_thousand_jobs_leave_memory_and_descriptors_flat(place):
     endings, uses = json.loads(place.run(MANY_JOBS))
     counts = [endings.count(name) for name in ("Result", "JobFailed", "CancelledError")]

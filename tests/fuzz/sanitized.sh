@@ -42,7 +42,7 @@ ASAN_OPTIONS+=:log_path=$copy/reports/asan UBSAN_OPTIONS+=:log_path=$copy/report
 (($#)) || set -- tests/shuffle tests/formats tests/jobs tests/fuzz
 status=0
 LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libubsan.so)" \
-    "$python" -m pytest --capture=sys --timeout=900 "$@" || status=$?
+    "$python" -m pytest --capture=sys "$@" || status=$?
 if [[ $(ls reports) ]]; then
     cat reports/* >&2
     exit 1

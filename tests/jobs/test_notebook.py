@@ -7,6 +7,8 @@ import psutil
 import pytest
 from jupyter_client.manager import KernelManager
 
+from tests.faults.support import PATIENCE
+
 CALLS = ["pymr.run_sync", "await pymr.run"]
 
 
@@ -30,7 +32,7 @@ class Notebook:
                 shown["error"] = re.sub(r"\x1b\[[\d;]*m", "", "\n".join(content["traceback"]))
 
         self._client.execute_interactive(
-            textwrap.dedent(source), output_hook=show, stop_on_error=False, timeout=40
+            textwrap.dedent(source), output_hook=show, stop_on_error=False, timeout=PATIENCE
         )
         return shown
 
@@ -49,7 +51,7 @@ def notebook(tmp_path_factory):
     client = kernel.client()
     try:
         client.start_channels()
-        client.wait_for_ready(timeout=90)
+        client.wait_for_ready(timeout=PATIENCE)
         notebook = Notebook(kernel, client)
         assert notebook.cell("import dataclasses, os, time, pymr") == {}
         yield notebook

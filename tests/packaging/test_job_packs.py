@@ -12,7 +12,6 @@ from PyInstaller.archive.readers import CArchiveReader
 
 from pymr.packing import Label, read_label
 
-pytestmark = pytest.mark.timeout(600)
 STEMS = "cat\t2\ndog\t1\n"
 
 

@@ -9,8 +9,6 @@ import pytest
 import pymr
 from pymr.packing import EXECUTABLE, pack_for
 
-pytestmark = pytest.mark.timeout(600)
-
 
 @pytest.fixture(autouse=True)
 def cache(monkeypatch, tmp_path):

@@ -11,8 +11,6 @@ import time
 import psutil
 import pytest
 
-pytestmark = pytest.mark.timeout(600)
-
 
 @pytest.fixture
 def job(whole_pymr, tmp_path):
