@@ -76,7 +76,8 @@ def test_word_count_with_no_combiner(tmp_path):
     "job", ["word_count.py:combined", "word_count.py:built_in", "word_count_classes.py"]
 )
 def test_word_count_with_a_combiner(job):
-    done = run_example(job, DATA / "hello.txt")
+    # With an idle worker, a task that is held up is cut in two, and each half is combined apart.
+    done = run_example(job, DATA / "hello.txt", "--workers", 1)
     assert done.stdout == "a\t1\nbye\t1\nhello\t1\nis\t1\ntest\t1\nthis\t1\ntxt\t1\nworld\t2\n"
     expected = {
         "Map input records": 3,

@@ -99,7 +99,7 @@ def test_a_worker_dies_while_its_child_holds_the_channel(dies, place):
         time.sleep(600)
 
     assert "status 5" in dies(die)
-    assert len(place.noted_pids()) == 4
+    assert len(place.noted_pids()) >= 4  # If a retry is cut in two, the rest gets tries anew.
 
 
 def test_a_worker_dies_while_idle(run, lines):
