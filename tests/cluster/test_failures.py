@@ -149,13 +149,14 @@ def test_a_crash_is_reported_with_its_log(yarn):
 
 def test_a_slow_task_that_shows_signs_of_life_is_not_timed_out(yarn):
     def slow(_, line, context):
-        for _ in range(40):
+        for _ in range(110):
             time.sleep(0.5)
             context.status("working")
         yield line, 1
 
     conf = {"mapreduce.task.timeout.check-interval-ms": "500"}
-    settings = {"task_timeout": 14, "attempts": 1, "conf": conf, "cluster": yarn}
+    # Hadoop's clock also runs while the task's JVM starts.
+    settings = {"task_timeout": 45, "attempts": 1, "conf": conf, "cluster": yarn}
     assert pymr.run_sync(pymr.Job(mapper=slow), pymr.Items(["a"]), **settings).pairs == [("a", 1)]
 
 

@@ -13,6 +13,8 @@ from tests.faults import mischief
 from tests.faults.support import is_alive, names, wait_until
 
 SUMS = [(digit, sum(range(digit, 1000, 10))) for digit in range(10)]
+#: A `task_timeout` that a healthy worker does not reach on a busy machine.
+SILENCE = 3
 pytestmark = pytest.mark.usefixtures("place")
 
 
@@ -84,11 +86,11 @@ def test_a_worker_aborts(dies):
 
 
 def test_a_worker_is_stopped(dies):
-    assert "task_timeout=" in dies(lambda: mischief.send("SIGSTOP"), task_timeout=1)
+    assert "task_timeout=" in dies(lambda: mischief.send("SIGSTOP"), task_timeout=SILENCE)
 
 
 def test_a_worker_is_stuck_in_c(dies):
-    assert "no sign of life for 1 s" in dies(mischief.spin_in_c, task_timeout=1)
+    assert f"no sign of life for {SILENCE} s" in dies(mischief.spin_in_c, task_timeout=SILENCE)
 
 
 def test_a_worker_dies_while_its_child_holds_the_channel(dies, place):
@@ -184,24 +186,27 @@ def test_a_forked_child_cannot_answer_for_its_worker(run, lines, leave):
 def test_a_slow_task_that_keeps_working_is_not_timed_out(run):
     def mapper(position, steps, context):
         for _ in range(steps):
-            time.sleep(0.02)
+            time.sleep(SILENCE / 50)
             context.status("still here")
-        time.sleep(0.02)
+        time.sleep(SILENCE / 50)
         yield "key", 1
 
     class Slow(pymr.Reducer):
         def reduce(self, key, values, context):
-            yield key, sum(time.sleep(0.02) or value for value in values)
+            yield key, sum(time.sleep(SILENCE / 50) or value for value in values)
 
     job = pymr.Job(mapper=mapper, reducer=Slow)
-    result = run(job, pymr.Items([70] + [0] * 70), task_timeout=1, attempts=1)
+    result = run(job, pymr.Items([70] + [0] * 70), task_timeout=SILENCE, attempts=1)
     assert result.pairs == [("key", 71)]
 
 
 def test_a_worker_that_is_slow_to_start_is_not_timed_out(tmp_path, lines, monkeypatch):
-    (tmp_path / "sitecustomize.py").write_text("import time; time.sleep(1.5)")
+    (tmp_path / "sitecustomize.py").write_text(f"import time; time.sleep({SILENCE + 1})")
     monkeypatch.syspath_prepend(tmp_path)
-    assert pymr.run_sync(digit_sums(), lines, workers=1, task_timeout=1, attempts=1).pairs == SUMS
+    assert (
+        pymr.run_sync(digit_sums(), lines, workers=1, task_timeout=SILENCE, attempts=1).pairs
+        == SUMS
+    )
 
 
 @pytest.mark.parametrize("kind", [ConnectionResetError, TimeoutError])
