@@ -15,6 +15,7 @@ import pytest
 import uvloop
 
 import pymr
+from tests.faults.support import wait_until
 
 COUNT = pymr.Job(mapper=pymr.mappers.words, reducer=pymr.sum)
 PIDS = pymr.Job(mapper=lambda *_: [(os.getpid(), 1)], reducer=pymr.sum)
@@ -153,10 +154,7 @@ class TestInputs:
 def wait_for_others(folder, count):
     """Returns once `count` workers are here, so it ends only if the work was shared."""
     (folder / str(os.getpid())).touch()
-    deadline = time.monotonic() + 60
-    while len(os.listdir(folder)) < count:
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+    wait_until(lambda: len(os.listdir(folder)) >= count)
 
 
 class TestSharing:
@@ -168,9 +166,12 @@ class TestSharing:
         assert len(os.listdir(seen)) == 4
 
     @pytest.mark.parametrize("phase", ["mapper", "map only", "reducer"])
-    def test_idle_workers_take_over_slow_work(self, run, phase):
+    def test_idle_workers_take_over_slow_work(self, run, tmp_path, phase):
         def slow_at_the_end(key, value):
-            time.sleep(0.02 if key >= 150 else 0)
+            if key >= 150:
+                (tmp_path / str(os.getpid())).touch()
+                if len(os.listdir(tmp_path)) < 2:  # Ever slower, however late the other is free.
+                    time.sleep(0.02 * 1.15 ** (key - 150))
             yield key, os.getpid()
 
         job = pymr.Job(
@@ -263,17 +264,23 @@ class TestStreams:
             run_cramped(self.JOB, pymr.Items([200_000]))
 
 
-def test_progress_only_advances_and_shows_the_status():
+def test_progress_only_advances_and_shows_the_status(tmp_path):
     def mapper(key, value, context):
         context.status("busy")
         time.sleep(0.01)
+        if key == 25:
+            wait_until((tmp_path / "seen under way").exists)
 
     async def main():
         async with pymr.Engine(workers=1) as engine:
             running = engine.submit(pymr.Job(mapper=mapper), pymr.Items(range(50)))
-            return [progress async for progress in running.progress(0.01)]
+            async for progress in running.progress(0.01):
+                seen.append(progress)
+                if 0 < progress.map < 1:
+                    (tmp_path / "seen under way").touch()
 
-    seen = asyncio.run(main())
+    seen = []
+    asyncio.run(main())
     fractions = [progress.map for progress in seen]
     assert fractions == sorted(fractions)
     assert any(0 < fraction < 1 for fraction in fractions)

@@ -6,7 +6,7 @@ import json
 import os
 import subprocess
 import sys
-import time
+import threading
 from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 
@@ -16,6 +16,7 @@ import pytest
 
 import pymr
 from pymr.formats import JsonLines, Parquet, Text
+from tests.faults.support import PATIENCE
 
 Score = namedtuple("Score", "value")
 NUMBERS = pymr.Items(range(3000))
@@ -130,17 +131,26 @@ def test_paths_start_where_the_job_was_submitted(tmp_path, monkeypatch):
 
 
 def test_tasks_in_the_caller_print_to_stderr_and_restore_stdout(capsys):
-    def mapper(key, seconds):
-        time.sleep(seconds)
-        print("noise")
-        yield from pymr.run_sync(pymr.Job(), pymr.Items([seconds]), workers=0).pairs
+    began, may_end = ({name: threading.Event() for name in "ab"} for _ in range(2))
 
-    def run(seconds):
-        return pymr.run_sync(pymr.Job(mapper=mapper), pymr.Items([seconds]), workers=0).pairs
+    def mapper(key, name):
+        began[name].set()
+        assert may_end[name].wait(PATIENCE)
+        print("noise")
+        yield from pymr.run_sync(pymr.Job(), pymr.Items([name]), workers=0).pairs
+
+    def run(name):
+        return pymr.run_sync(pymr.Job(mapper=mapper), pymr.Items([name]), workers=0).pairs
 
     stdout = sys.stdout
     with ThreadPoolExecutor() as threads:
-        assert list(threads.map(run, [0.1, 0.2])) == [[(0, 0.1)], [(0, 0.2)]]
+        jobs = {}
+        for name in "ab":
+            jobs[name] = threads.submit(run, name)
+            assert began[name].wait(PATIENCE)
+        for name in "ab":  # They overlap, and the first to begin is the first to end.
+            may_end[name].set()
+            assert jobs[name].result() == [(0, name)]
     assert sys.stdout is stdout
     assert capsys.readouterr() == ("", "noise\n" * 2)
 
