@@ -4,9 +4,12 @@ import random
 import re
 import subprocess
 import sys
+import time
 from collections import Counter
 
 import pytest
+
+from tests.faults.support import PATIENCE
 
 
 def java_text_hash(word):
@@ -130,10 +133,10 @@ def test_a_closed_pipe_ends_it_quietly(tmp_path):
 def test_a_terminal_gets_bars(cli, tmp_path):
     (tmp_path / "in").write_text("a\n")
     (tmp_path / "slow.py").write_text(
-        "import pymr, time\n"
+        "import os, pymr, time\n"
         "def slow(key, value, context):\n"
         "    context.status('[bold]x')\n"
-        "    time.sleep(1.5)\n"
+        "    while not os.path.exists('seen'): time.sleep(0.01)\n"
         "job = pymr.Job(mapper=slow)\n"
     )
     screen, terminal = pty.openpty()
@@ -141,7 +144,12 @@ def test_a_terminal_gets_bars(cli, tmp_path):
     environment = {**os.environ, "TERM": "xterm", "PYTHONUTF8": "1"}
     with subprocess.Popen(command, cwd=tmp_path, stderr=terminal, env=environment):
         os.close(terminal)
-        shown = b""
+        shown, deadline = b"", time.monotonic() + PATIENCE
+        try:
+            while b"[bold]x" not in shown and time.monotonic() < deadline:
+                shown += os.read(screen, 65536)
+        finally:
+            (tmp_path / "seen").touch()
         while b"finished in" not in shown:
             shown += os.read(screen, 65536)
     os.close(screen)

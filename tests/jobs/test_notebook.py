@@ -16,16 +16,20 @@ class Notebook:
     def __init__(self, kernel, client):
         self.kernel, self._client = kernel, client
 
-    def cell(self, source, interrupt_at=None):
-        """What the cell shows, by stream name, media type or "error"."""
+    def cell(self, source, cue=None, action=None):
+        """What the cell shows, by stream name, media type or "error".
+
+        `action` is called once, as soon as the running cell has printed `cue`.
+        """
         shown = {}
 
         def show(message):
             kind, content = message["msg_type"], message["content"]
             if kind == "stream":
-                shown[content["name"]] = shown.get(content["name"], "") + content["text"]
-                if interrupt_at and interrupt_at in content["text"]:
-                    self.kernel.interrupt_kernel()
+                before = shown.get(content["name"], "")
+                shown[content["name"]] = before + content["text"]
+                if cue and cue not in before and cue in shown[content["name"]]:
+                    action()
             elif kind == "execute_result":
                 shown.update(content["data"])
             elif kind == "error":
@@ -61,9 +65,10 @@ def notebook(tmp_path_factory):
 
 
 @pytest.mark.parametrize("call", CALLS)
-def test_a_redefined_cell_runs_as_it_now_stands_and_prints_below_itself(notebook, call):
+def test_a_redefined_cell_runs_as_it_now_stands_and_prints_below_itself(notebook, call, tmp_path):
     for unit in ("g", "kg"):
-        shown = notebook.cell(f"""
+        printed, seen = f"weighing in {unit}\n" * 2, tmp_path / unit
+        source = f"""
             @dataclasses.dataclass
             class Weight:
                 amount: int
@@ -75,14 +80,12 @@ def test_a_redefined_cell_runs_as_it_now_stands_and_prints_below_itself(notebook
 
             job = pymr.Job(mapper=weigh, reducer=pymr.top(1, key=lambda weight: weight.amount))
             result = {call}(job, pymr.Items([3, 5]))
+            while not os.path.exists({str(seen)!r}):  # The kernel forwards prints from a thread.
+                time.sleep(0.01)
             result.pairs == [("most", [Weight(5, {unit!r})])]
-        """)
-        assert shown.get("text/plain") == "True", shown
-        printed = shown.get("stderr", "")
-        for _ in range(100):  # The kernel forwards it from a thread, which may lag.
-            if printed.count("\n") < 2:
-                printed += notebook.cell("time.sleep(0.1)").get("stderr", "")
-        assert printed == f"weighing in {unit}\n" * 2
+        """
+        shown = notebook.cell(source, printed, seen.touch)
+        assert shown == {"text/plain": "True", "stderr": printed}
 
 
 @pytest.mark.parametrize("call", CALLS)
@@ -98,7 +101,7 @@ def test_an_error_shows_the_line_of_an_earlier_cell_and_little_else(notebook, ca
 def test_an_interrupt_leaves_no_worker_and_no_output(notebook, call):
     notebook.cell("def stall(key, value):\n    print('stalled', flush=True)\n    time.sleep(600)")
     source = f"{call}(pymr.Job(mapper=stall), pymr.Items([1]), 'out')"
-    error = notebook.cell(source, interrupt_at="stalled")["error"]
+    error = notebook.cell(source, "stalled\n", notebook.kernel.interrupt_kernel)["error"]
     assert re.search("KeyboardInterrupt|CancelledError", error)
     assert notebook.cell("os.path.exists('out')")["text/plain"] == "False"
     assert psutil.Process(notebook.kernel.provisioner.pid).children() == []

@@ -11,6 +11,8 @@ import time
 import psutil
 import pytest
 
+from tests.faults.support import PATIENCE, is_alive, wait_until
+
 
 @pytest.fixture
 def job(whole_pymr, tmp_path):
@@ -21,13 +23,6 @@ def job(whole_pymr, tmp_path):
         return whole_pymr, "run", "job.py", "in.txt"
 
     return write
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_every_command_is_there(whole_pymr, call, tmp_path):
@@ -55,7 +50,7 @@ def test_has_the_standard_library_and_hdfs(job, call, cli, tmp_path):
     desktop = "_tkinter tkinter turtle turtledemo"
     names = sys.stdlib_module_names - {*left_out.split(), *desktop.split()}
     names |= {"xml.dom.minidom", "email.mime.text", "encodings.gbk", "hdfs_native"}
-    (tmp_path / "in.txt").write_text("\n".join(names))
+    (tmp_path / "in.txt").write_text("\n".join(sorted(names)))
     packed = call(*job(IMPORT_ALL))[0].split()
     assert packed == cli("run", "job.py", "in.txt").stdout.split()
     assert {"sqlite3", "hdfs_native"} <= set(packed)
@@ -115,17 +110,22 @@ def test_says_how_to_add_what_it_lacks(job, call, source, status, module):
     assert f"pymr pack --include {module}" in call(*job(source), status=status)[1]
 
 
-def test_draws_progress_bars(job, start):
+def test_draws_progress_bars(job, start, tmp_path):
     command = job(
-        "job = pymr.Job(mapper=lambda k, v, context: context.status('词') or time.sleep(1))"
+        "def slow(key, value, context):\n"
+        "    context.status('词')\n"
+        "    while not os.path.exists('seen'): time.sleep(0.01)\n"
+        "job = pymr.Job(mapper=slow)"
     )
     screen, terminal = pty.openpty()
     process = start(*command, "-o", "out", stderr=terminal, variables={"TERM": "xterm"})
     os.close(terminal)
-    shown = b""
+    shown, deadline = b"", time.monotonic() + PATIENCE
     with contextlib.suppress(OSError), open(screen, "rb", buffering=0) as reader:
         while chunk := reader.read(4096):
             shown += chunk
+            if "词".encode() in shown or time.monotonic() > deadline:
+                (tmp_path / "seen").touch()
     process.communicate()
     assert process.returncode == 0
     assert "━" in shown.decode()
@@ -152,13 +152,6 @@ def test_a_jobs_programs_get_the_callers_environment(job, call, workers, given, 
     assert "_MEI" not in stdout
 
 
-def is_gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
-
 @pytest.mark.parametrize(
     ("send", "number", "status"),
     [
@@ -171,15 +164,15 @@ def is_gone(process):
     ],
 )
 def test_a_signal_leaves_no_worker(job, start, send, number, status, tmp_path):
-    command = job("job = pymr.Job(mapper=lambda k, v: os.system('echo >began; /bin/sleep 100'))")
+    command = job("job = pymr.Job(mapper=lambda k, v: os.system('echo >began; /bin/sleep 600'))")
     options = "-o", "out", "--scratch", "tmp", "--quiet"
     process = start(*command, *options, start_new_session=True, stdin=subprocess.DEVNULL)
     wait_until((tmp_path / "began").exists)
     family = psutil.Process(process.pid).children(recursive=True)
     send(process.pid, number)
-    assert "Traceback" not in process.communicate(timeout=60)[1]
+    assert "Traceback" not in process.communicate(timeout=PATIENCE)[1]
     assert process.returncode == status
-    wait_until(lambda: all(map(is_gone, family)))
+    wait_until(lambda: not any(is_alive(each.pid) for each in family))
     assert not (tmp_path / "out").exists()
     if (send, number) != (os.killpg, signal.SIGKILL):  # Then nobody is left to clear up.
         assert not [*(tmp_path / "tmp").iterdir(), *tmp_path.glob(".*")]
