@@ -1,10 +1,12 @@
 """What a job on YARN survives, and how it fails when it must."""
 
 import asyncio
+import contextlib
 import os
 import sys
 import time
 
+import psutil
 import pytest
 
 import pymr
@@ -78,7 +80,8 @@ def test_a_killed_task_runs_again_and_counts_once(cluster, folder, yarn, tmp_pat
     def disturb():
         (process,) = cluster.processes(victim)
         for each in [process, *process.children(recursive=True)]:
-            each.kill()
+            with contextlib.suppress(psutil.NoSuchProcess):  # It may have ended with its parent.
+                each.kill()
 
     gate = tmp_path / "gate"
     result = interrupted(gated(gate, lines=2), ITEMS, f"{folder}/out", yarn, gate, disturb)

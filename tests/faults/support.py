@@ -26,7 +26,9 @@ def wait_until(condition):
 
 def is_alive(pid):
     with contextlib.suppress(psutil.NoSuchProcess):
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+        process = psutil.Process(pid)
+        # It is a zombie once its first thread has ended, while the others still hold its files.
+        return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
     return False
 
 

@@ -93,6 +93,7 @@ def test_overwriting_through_a_link_keeps_the_link_and_the_mode(place):
 
 def test_a_file_put_in_the_old_output_during_the_job_is_kept(place):
     write(place.output, "old")
+    os.utime(place.output, (0, 0))  # Two changes within a few ms can get the same time.
     job = pymr.Job(mapper=lambda key, value: (place.output / "notes.txt").touch())
     with pytest.raises(pymr.StorageError, match="written by something else"):
         pymr.run_sync(job, pymr.Items([1]), place.output, overwrite=True, workers=0)

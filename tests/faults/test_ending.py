@@ -185,6 +185,7 @@ def test_sigkill_of_the_caller_ends_its_workers_and_the_next_run_sweeps(place):
     start_stuck(place)
     live = [name for name in place.leftovers() if name not in left]
     killed.kill()
+    killed.wait()
     wait_until(lambda: not any(map(is_alive, pids)))
     assert len(place.leftovers()) == 4
     pymr.run_sync(COUNT, pymr.Items(["a"]), place.output, scratch=place.scratch, workers=0)

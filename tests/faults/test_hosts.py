@@ -86,7 +86,12 @@ def test_warm_workers_take_each_runs_own_modules(answer, tmp_path, name):
 
 def test_a_module_that_is_saved_during_a_task_is_read_again(answer, tmp_path):
     (tmp_path / "edited.py").write_text(
-        "import time; time.sleep(0.05); WHO = 'old'; open(__file__, 'w').write('WHO = \"new\"')"
+        "import os, pathlib, time\n"
+        "WHO = 'old'\n"
+        "time.sleep(0.05)  # Past the coarseness of a file's time.\n"
+        "draft = pathlib.Path(f'{__file__}.{os.getpid()}')\n"
+        "draft.write_text('WHO = \"new\"')\n"
+        "draft.replace(__file__)  # The other worker must not find it empty.\n"
     )
     assert "old" in answer(tmp_path, "edited")
     assert answer(tmp_path, "edited") == {"new"}
