@@ -46,7 +46,8 @@ def test_a_running_job_advances_and_finishes(page, run, tmp_path):
 def test_a_running_job_fails(page, run, tmp_path):
     gated = GatedJob(tmp_path)
     with gated.watched(run) as (url, _):
-        page.goto(url)
+        with page.expect_response(f"{url}events"):  # A job waits only briefly for a loading page.
+            page.goto(url)
         gated.open("fail", "a")
     expect(page.locator("#error")).to_contain_text("ValueError: told to fail")
 
@@ -75,6 +76,8 @@ def test_a_failed_job_has_a_report(page, run, tmp_path):
         run(
             pymr.Job(mapper=unlucky), tmp_path / MARKUP_FILE, attempts=2, report=tmp_path / "r.html"
         )
+    # Scrolling hides the tooltip, and its event can come after the pointer's.
+    page.set_viewport_size({"width": 1280, "height": 4000})
     page.goto((tmp_path / "r.html").as_uri())
     expect(page.locator(".badge")).to_have_text("Failed")
     expect(page.locator("#error")).to_contain_text(f"{MARKUP_FILE}, line 1")

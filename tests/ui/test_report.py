@@ -33,7 +33,8 @@ def report_of(run, tmp_path):
 
 
 def causes(state):
-    return {finding["kind"]: finding for finding in state["findings"]}
+    """The first of each kind, so the map's where a busy machine has also held up the reduce."""
+    return {finding["kind"]: finding for finding in reversed(state["findings"])}
 
 
 def test_a_result_saves_what_it_counted(run, tmp_path):
@@ -98,10 +99,15 @@ def test_a_report_that_cannot_be_saved_does_not_lose_the_result(run, tmp_path, c
     assert "cannot save the report" in caplog.text
 
 
-def test_a_hot_key_is_named_and_even_keys_are_not(report_of):
+def test_a_hot_key_is_named_and_even_keys_are_not(run, tmp_path):
+    def causes_for(lines):
+        # Saved afterwards, it has no samples, in which a worker that is held up makes a key slow.
+        run(COUNT, pymr.Items(lines)).report(tmp_path / "r.html")
+        return causes(state_in((tmp_path / "r.html").read_text()))
+
     even = [f"a b c key{n % 2}" for n in range(2000)]
-    assert "hot-key" not in causes(report_of(COUNT, pymr.Items(even)))
-    finding = causes(report_of(COUNT, pymr.Items(f"the the the w{n}" for n in range(2000))))
+    assert "hot-key" not in causes_for(even)
+    finding = causes_for(f"the the the w{n}" for n in range(2000))
     assert finding["hot-key"]["subject"] == "'the'"
     assert "75% of all values (6,000)" in finding["hot-key"]["evidence"]
 
