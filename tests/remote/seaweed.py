@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import s3fs
+from botocore.exceptions import BotoCoreError
 
 PREFIX = Path(__file__).resolve().parents[2] / ".cache" / "seaweedfs"
 KEY, SECRET = "pymr-test-key", "pymr-test-secret"
@@ -71,15 +72,26 @@ class Seaweed:
             key=KEY, secret=SECRET, endpoint_url=endpoint, use_listings_cache=False
         )
 
+    def _can_store(self) -> bool:
+        """Its port opens whether or not its volume server has joined."""
+        try:
+            socket.create_connection(("127.0.0.1", self.port)).close()
+            client = self.client()
+            client.makedirs("ready", exist_ok=True)
+            client.pipe("ready/file", bytes(1 << 20))
+        except (OSError, BotoCoreError):
+            return False
+        return True
+
     def __enter__(self) -> "Seaweed":
         log = self.folder / "log"
         with open(log, "wb") as output:
             self.process = subprocess.Popen(
                 self.command, cwd=self.folder, stdout=output, stderr=output
             )
-        deadline = time.monotonic() + 90
+        deadline = time.monotonic() + 240
         while self.process.poll() is None and time.monotonic() < deadline:
-            with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
+            if self._can_store():
                 return self
             time.sleep(0.1)
         self.__exit__()
