@@ -160,6 +160,26 @@ def test_a_signal_to_the_caller_leaves_nothing(place, caller, name):
     place.assert_nothing_remains()
 
 
+def test_a_second_sigterm_does_not_hang_the_clearing_up(place):
+    """A pack gets a signal to its group twice: directly, and from its launcher."""
+    code = """
+    import shutil, signal
+
+    def rmtree(path, real=shutil.rmtree, **options):
+        if mischief.first_time("echoed"):
+            signal.raise_signal(signal.SIGTERM)
+        real(path, **options)
+
+    shutil.rmtree = rmtree
+    """
+    script = place.start(code + STUCK, "run_sync")
+    wait_until(lambda: len(place.noted_pids()) == 2)
+    script.terminate()
+    assert script.wait(PATIENCE) == -signal.SIGTERM
+    assert (place.root / "echoed").exists()
+    place.assert_nothing_remains()
+
+
 def test_sigterm_ends_a_containers_first_process(place):
     container = ["unshare", "--map-root-user", "--pid", "--kill-child"]
     if not can_run(*container, "true"):
