@@ -75,9 +75,10 @@ def streaming(arguments: Sequence[str]) -> None:
             options = translation.options()
             engine = EngineSettings.parse(options["workers"], options["memory"], options["scratch"])
             os.makedirs(engine.scratch, exist_ok=True)
-            cleanup.enter_context(cleaning_up_on_sigterm())
             private = OwnedFolder(engine.scratch)
             cleanup.callback(private.remove)
+            # Entered last: the handler would wait for ever on a removal that it interrupted.
+            cleanup.enter_context(cleaning_up_on_sigterm())
             job = translation.job(private.path)
         with _refusing_as(_NotLaunched):
             quiet = bool(flags.all("quiet", "q"))

@@ -33,6 +33,8 @@ def _leave_nothing() -> None:
 
 
 def _terminate(number: int, _frame: object) -> None:
+    if terminating.is_set():  # The clearing up that this interrupts holds the folders' locks.
+        return
     terminating.set()
     _leave_nothing()
     signal.signal(number, signal.SIG_DFL)
