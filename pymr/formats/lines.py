@@ -7,7 +7,7 @@ from pymr.errors import DataError
 from pymr.formats._lines import Lines
 from pymr.formats.base import InputFormat, StreamFormat
 from pymr.formats.encodings import AsUtf8, canonical, code_unit, cuts_as_ascii
-from pymr.formats.source import Source
+from pymr.formats.source import ENDLESS, Source
 from pymr.storage.streams import COMPRESSIONS
 
 # Past this, counting lines would hold up the report of an error.
@@ -39,6 +39,8 @@ class LineFormat(InputFormat):
         if encoding and not cuts_as_ascii(encoding):
             stream = AsUtf8(stream, encoding)
             options["measure"], encoding = stream.measure, "utf-8"
+        if not self.splittable:  # Its offsets are estimates, which can pass the file's length.
+            source.end = ENDLESS
         return Lines(stream, source, encoding=None if as_bytes else encoding, **options)
 
     def split_lines(self, source: Source, **options: Any) -> Lines:

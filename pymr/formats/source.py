@@ -16,7 +16,7 @@ from pymr.storage.streams import CHUNK, ChunkStream, compression_of, decompress
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
-_ENDLESS = 1 << 62
+ENDLESS = 1 << 62
 _LEAST_STEP = 256
 
 
@@ -99,7 +99,7 @@ class Source(Span):
         self.compression = compression_of(split.path)
         super().__init__(around.pulse, number, split.start, split.end, done)
         if self.compression:  # `_decompressed` learns where they fall.
-            self.start, self.end = split.start and _ENDLESS, _ENDLESS
+            self.start, self.end = split.start and ENDLESS, ENDLESS
         self.split, self.around, self.path = split, around, split.name
         self.record_limit = around.record_limit
         self.reports_progress = not self.compression

@@ -156,3 +156,15 @@ def test_a_character_outside_the_outputs_encoding_is_named(write):
 def test_a_wrong_setting_is_refused_at_once(make):
     with pytest.raises(pymr.UsageError):
         make()
+
+
+@pytest.mark.parametrize(
+    ("encoding", "line"),
+    [
+        ("iso2022_jp", b"\x1b$BCM\x1b(J\\100 \\200\x1b(B"),
+        ("utf-7", b"~a ~b"),
+        ("unicode_escape", b"a"),
+    ],
+)
+def test_no_line_is_lost_if_python_would_spell_it_longer(saved, values, encoding, line):
+    assert values(saved((line + b"\n") * 100), Text(encoding)) == [line.decode(encoding)] * 100
