@@ -3,8 +3,11 @@ from io import RawIOBase
 from typing import Any
 
 from pymr._stream import Reader, Span
+from pymr.errors import DataError
 
 BLANK: object
+
+class MisplacedQuote(DataError): ...
 
 class Measure:
     def size_of(self, text: bytes) -> int: ...

@@ -28,6 +28,10 @@ BLANK = object()
 cdef object blank = BLANK
 
 
+class MisplacedQuote(DataError):
+    """It may have joined good rows to a bad one, so each of their lines is a bad record."""
+
+
 cdef class Measure:
     """Gives the stored size of text that has been transcoded to UTF-8."""
 
@@ -118,12 +122,12 @@ cdef class Lines(Reader):
                 return
             self.pass_to(self.buffer.size)
 
+    cdef inline i64 end_of(self, Slice text, i64 start) except -1:
+        return start + <i64> text.size if self.measure is None else self.measure.end_of(text, start)
+
     cdef inline int pass_to(self, size_t end) except -1:
         cdef Slice passed = span(self.buffer.data + self.start, end - self.start)
-        if self.measure is None:
-            self.position += passed.size
-        else:
-            self.position = self.measure.end_of(passed, self.position)
+        self.position = self.end_of(passed, self.position)
         self.start = end
         return 0
 
@@ -251,6 +255,12 @@ cdef class Lines(Reader):
         while self.cut_owned():
             try:
                 self.value = self.parsed()
+            except MisplacedQuote as error:
+                position = self.line_position
+                for line in to_bytes(self.line).splitlines(True):
+                    self.source.bad_record(position, error)
+                    position = self.end_of(bytes_of(line), position)
+                continue
             except (DataError, ValueError, RecursionError) as error:
                 self.source.bad_record(self.line_position, error)
                 continue

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from pymr.errors import DataError, UsageError
-from pymr.formats._lines import BLANK, Lines, RowParser
+from pymr.formats._lines import BLANK, Lines, MisplacedQuote, RowParser
 from pymr.formats.base import AnchoredFormat, Pair
 from pymr.formats.encodings import canonical, cuts_as_ascii
 from pymr.formats.lines import LineFormat
@@ -38,10 +38,10 @@ def _splitter(
         try:
             return next(csv.reader((row,), dialect))
         except csv.Error as error:
-            raise DataError(
-                f"a quote is out of place or never closed ({error}): a quote inside a quoted "
-                "cell must be doubled. If quotes mean nothing in this file, use Csv(quoted=False); "
-                "max_bad_records= skips such rows"
+            raise MisplacedQuote(
+                f"a quote is out of place or never closed in the row {row[:60]!r} ({error}): a "
+                "quote inside a quoted cell must be doubled. If quotes mean nothing in this file, "
+                "use Csv(quoted=False); max_bad_records= skips such a row, and counts all its lines"
             ) from None
 
     return split

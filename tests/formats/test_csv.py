@@ -131,3 +131,14 @@ def test_a_file_with_no_header(saved, values):
     assert values(path, Csv(header=False), split_size=2) == [["1", "2"], ["3", "4"]]
     assert values(path, Csv(header=["a", "b"]), split_size=2) == [*AB, {"a": "3", "b": "4"}]
     assert "line 1:" in failure(values, path, Csv(header=["a", "b", "c"]))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize(("last", "kept"), [("4,w", []), ('4,"w"\n5,v', ["5"])])
+def test_every_line_that_a_stray_quote_takes_is_a_bad_record(saved, run, encoding, last, kept):
+    path = saved(f'a,b\n1,"x\r\n2,é\n3,z\n{last}\n'.encode(encoding))
+    job = pymr.Job(reducers=0, input_format=Csv(encoding=encoding))
+    assert '1,"x' in failure(run, job, path, max_bad_records=3)
+    result = run(job, path, split_size=6, max_bad_records=4)
+    assert [row["a"] for _, row in result.pairs] == kept
+    assert [each.place for each in result.skipped] == [f"line {n}" for n in (2, 3, 4, 5)]
