@@ -58,8 +58,10 @@ def _is_empty(row: str, delimiter: str | None = None) -> bool:
     return not row.translate(dict.fromkeys(map(ord, f'{delimiter or _DELIMITERS}"'))).strip()
 
 
-def _is_spaced(heading: list[str]) -> bool:
+def _is_spaced(header: str, delimiter: str) -> bool:
     """Whether the file is typed as `a, b, c`, where the spaces belong to no cell."""
+    quoted_name = rf'((?:^|{re.escape(delimiter)}) *)"(?:[^"]|"")*+"'
+    heading = re.sub(quoted_name, r"\1name", header).split(delimiter)
     return any(heading[1:]) and all(cell.startswith(" ") for cell in heading[1:] if cell)
 
 
@@ -189,9 +191,8 @@ class Csv(LineFormat, AnchoredFormat):
         if first is None:
             return lines
         delimiter = delimiter or _find_delimiter(first, partial(self._sample, source))
-        splitter = partial(_splitter, delimiter, quoted=self.quoted)
-        lines.spaced = spaced = self.header is True and _is_spaced(splitter()(first))
-        split = splitter(spaced)
+        lines.spaced = spaced = self.header is True and _is_spaced(first, delimiter)
+        split = _splitter(delimiter, spaced, self.quoted)
         heading = split(first)
         names: list[Any]
         if self.header is True:

@@ -142,3 +142,9 @@ def test_every_line_that_a_stray_quote_takes_is_a_bad_record(saved, run, encodin
     result = run(job, path, split_size=6, max_bad_records=4)
     assert [row["a"] for _, row in result.pairs] == kept
     assert [each.place for each in result.skipped] == [f"line {n}" for n in (2, 3, 4, 5)]
+
+
+def test_a_spaced_header_can_quote_its_delimiter(saved, values):
+    assert values(saved('a, "b,c", d\n1, "2,3", 4\n'), Csv()) == [
+        {"a": "1", "b,c": "2,3", "d": "4"}
+    ]
