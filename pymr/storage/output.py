@@ -17,7 +17,7 @@ from pymr.storage.streams import OUTPUT_SETTING, write_failure
 
 SUCCESS = "_SUCCESS"
 # Hadoop keeps a hidden checksum file beside each of its own.
-_JOB_FILE = re.compile(r"\.?(_SUCCESS|part-([mr]-)?\d{5,}(\.[a-z0-9]+)*)(\.crc)?")
+_JOB_FILE = re.compile(r"\.?(_SUCCESS|part-([mr]-)?\d{5,}(?P<suffix>(\.[a-z0-9]+)*?))(\.crc)?")
 
 _LOST_THE_RACE = (errno.EAGAIN, errno.EEXIST, errno.ENOTEMPTY, errno.ENOENT)
 
@@ -41,11 +41,18 @@ class Output(ABC):
             )
         if not found.is_folder:
             raise UsageError(f"will not overwrite {name}: it is a file, not a job's output")
-        names = []
+        names, by_suffix = [], {}
         for child in self.files.children(self.path):
             names.append(base_name(child.path))
-            if child.is_folder or os.path.islink(child.path) or not _JOB_FILE.fullmatch(names[-1]):
+            match = _JOB_FILE.fullmatch(names[-1])
+            if child.is_folder or os.path.islink(child.path) or not match:
                 raise UsageError(f"will not overwrite {name}: no job wrote its {names[-1]!r}")
+            if match["suffix"] is not None:
+                by_suffix[match["suffix"]] = names[-1]
+        # Where nothing can be renamed, an overwrite that died may have left two kinds of part.
+        if len(by_suffix) > 1 and self.files.renames:
+            both = " and ".join(map(repr, sorted(by_suffix.values())))
+            raise UsageError(f"will not overwrite {name}: no one job wrote {both}")
         if names and SUCCESS not in names and self.files.renames:
             raise UsageError(f"will not overwrite {name}: with no {SUCCESS}, no job finished it")
 
