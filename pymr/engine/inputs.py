@@ -1,10 +1,12 @@
 """Finding a run's input files."""
 
+import errno
 import fnmatch
 import glob
 import io
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePath
 from typing import Any, BinaryIO, cast
 
 from pymr.engine.spooling import Pairs, ReadOnce
@@ -58,6 +60,27 @@ def _is_hidden(path: str, pattern: str) -> bool:
     )
 
 
+def _loop_at(folder: str) -> UsageError:
+    return UsageError(f"the input folder {folder} links to a folder that holds it")
+
+
+def _check_searched_folders(pattern: str) -> None:
+    """`glob` passes over a folder that it cannot read, and goes round and round a loop of links."""
+    steps = pattern.split("/")
+    for count, step in enumerate(steps, 1):
+        if count == len(steps) and step != "**":
+            return
+        is_listed = step == "**" or glob.has_magic(steps[count])
+        for found in glob.iglob("/".join(steps[:count]) + "/", recursive=True):
+            if _is_hidden(found, pattern):
+                continue
+            if not os.access(found, os.X_OK | is_listed * os.R_OK):
+                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), found)
+            is_followed = step == "**" and os.path.islink(link := os.path.abspath(found))
+            if is_followed and any(os.path.samefile(link, each) for each in PurePath(link).parents):
+                raise _loop_at(found)
+
+
 class Listing:
     """The files of a run's inputs, in order, and the folders that were read to find them."""
 
@@ -93,6 +116,8 @@ class Listing:
         if entry:
             entries = list(self._walk(files, entry, ()))
         elif may_be_glob and glob.has_magic(path):
+            if files is LOCAL:
+                _check_searched_folders(path)
             matches = [each for each in files.glob(path) if not _is_hidden(each.path, path)]
             matches.sort(key=lambda each: each.path.split("/"))
             # `**` matches a folder and also the files in it.
@@ -116,7 +141,7 @@ class Listing:
             yield entry
             return
         if files is LOCAL and entry.identity in above:
-            raise UsageError(f"the input folder {entry.path} links to a folder that holds it")
+            raise _loop_at(entry.path)
         self.folders.append(entry.path)
         children = {base_name(child.path): child for child in files.children(entry.path)}
         for name in sorted(children):

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import pytest
 
 import pymr
@@ -13,3 +17,39 @@ def test_overwrite_keeps_a_file_that_is_named_after_a_part(run, tmp_path, name):
         run(COPY, pymr.Items([1]), tmp_path / "out", overwrite=True)
     (tmp_path / "out" / name).rename(tmp_path / "out" / ".part-m-00000.crc")
     run(COPY, pymr.Items([1]), tmp_path / "out", overwrite=True)
+
+
+@pytest.fixture
+def days(tmp_path):
+    for day in ("mon", "tue", "_tmp"):
+        (tmp_path / "days" / day).mkdir(parents=True)
+        (tmp_path / "days" / day / "a.log").write_text(day)
+    return tmp_path / "days"
+
+
+@pytest.mark.parametrize("pattern", ["", "**", "**/*.log"])
+def test_a_loop_of_links_is_refused(run, days, pattern):
+    for day in ("mon", "tue"):
+        (days / day / "all").symlink_to("..")
+    with pytest.raises(pymr.UsageError, match="links to a folder that holds it"):
+        run(COPY, f"{days}/{pattern}")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "closed", "mode", "is_refused"),
+    [
+        ("*/*.log", "tue", 0o100, True),
+        ("**/a.log", "tue", 0, True),
+        ("*/a.log", "tue", 0, True),
+        ("*/a.log", "tue", 0o100, False),
+        ("**/a.log", "_tmp", 0, False),
+    ],
+)
+def test_a_glob_does_not_pass_over_a_closed_folder(days, pattern, closed, mode, is_refused):
+    command = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
+    command += [sys.executable, "-m", "pymr", "run", "sort", f"{days}/{pattern}", "--workers=0"]
+    (days / closed).chmod(mode)
+    done = subprocess.run(command, capture_output=True, text=True)
+    (days / closed).chmod(0o700)
+    assert ("tue/: Permission denied" in done.stderr) == is_refused
+    assert done.stdout == ("" if is_refused else "mon\ntue\n")
