@@ -2,7 +2,7 @@
 
 import io
 import select
-from collections.abc import AsyncIterable, Iterable, Mapping
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import count, islice
 from typing import Any, BinaryIO, NamedTuple, cast
@@ -30,6 +30,15 @@ class Pairs:
                 "For its rows, write: pymr.Items(frame.to_dict('records'))"
             )
         self._source: Any = source
+        self._is_spent = False
+
+    def _claim(self) -> None:
+        if self._is_spent:
+            raise UsageError(
+                f"this pymr.{type(self).__name__} holds an iterator that has been read already: "
+                "make a new one, or give it a list"
+            )
+        self._is_spent = isinstance(self._source, Iterator | AsyncIterator)
 
     def _pairs(self) -> Iterable[Any]:
         source: Iterable[Any] = self._source
@@ -77,6 +86,7 @@ async def _spool_stream(source: BinaryIO | str, target: NewFile) -> None:
 
 
 async def _spool_pairs(source: Pairs, target: NewFile, runtime: Runtime, keeps_desc: bool) -> None:
+    source._claim()
     spool, codec = Spool(), runtime.codec
     encoder, buffer = Codec(codec.dumps, keeps_desc), io.BytesIO()
     await in_thread(partial(target.write, spool.header))

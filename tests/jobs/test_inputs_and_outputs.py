@@ -53,3 +53,15 @@ def test_a_glob_does_not_pass_over_a_closed_folder(days, pattern, closed, mode, 
     (days / closed).chmod(0o700)
     assert ("tue/: Permission denied" in done.stderr) == is_refused
     assert done.stdout == ("" if is_refused else "mon\ntue\n")
+
+
+async def one_item():
+    yield "a"
+
+
+@pytest.mark.parametrize("make", [lambda: iter(["a"]), one_item])
+def test_a_spent_iterator_does_not_pass_for_an_empty_input(run, make):
+    once, again = pymr.Items(make()), pymr.Items(["a"])
+    assert run(COPY, [once, again, again]).pairs == [(0, "a")] * 3
+    with pytest.raises(pymr.UsageError, match="read already"):
+        run(COPY, once)
