@@ -117,8 +117,9 @@ async def spool(given: ReadOnce, path: str, runtime: Runtime) -> Split:
     alias = source if isinstance(source, str) else getattr(source, "name", None)
     if not isinstance(alias, str):
         alias = f"<{type(source).__name__ if isinstance(source, Pairs) else 'stream'}>"
-    # A stream that Python opened, as `gzip.open` does, is already decompressed.
-    if isinstance(source, str) and (compression := compression_of(source)):
+    # A stream such as `gzip.open` gives is already decompressed.
+    is_as_stored = isinstance(getattr(source, "raw", source), str | io.FileIO)
+    if is_as_stored and (compression := compression_of(alias)):
         path = f"{path}.{compression}"
     with await in_thread(partial(NewFile, path)) as target:
         if isinstance(source, Pairs):

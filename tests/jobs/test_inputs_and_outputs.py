@@ -1,3 +1,4 @@
+import gzip
 import os
 import subprocess
 import sys
@@ -65,3 +66,10 @@ def test_a_spent_iterator_does_not_pass_for_an_empty_input(run, make):
     assert run(COPY, [once, again, again]).pairs == [(0, "a")] * 3
     with pytest.raises(pymr.UsageError, match="read already"):
         run(COPY, once)
+
+
+@pytest.mark.parametrize("opener", [open, gzip.open])
+def test_an_open_file_is_decompressed_once(run, tmp_path, opener):
+    (tmp_path / "a.gz").write_bytes(gzip.compress(b"text\n"))
+    with opener(tmp_path / "a.gz", "rb") as stream:
+        assert run(COPY, stream).pairs == [(0, "text")]
