@@ -5,7 +5,7 @@ from cpython.object cimport Py_LT, PyObject_RichCompareBool
 from libc.math cimport INFINITY
 
 from pymr._bytes cimport add_overflows, i64
-from pymr._values cimport check_depth, fits_word, python_number
+from pymr._values cimport Desc, check_depth, fits_word, python_number
 
 from pymr.errors import DataError, UsageError
 
@@ -107,6 +107,8 @@ cdef bint is_less(object a, object b, int depth=0) except -1:
                 if is_less(y, x, depth + 1):
                     return False
         return len(a) < len(b)
+    if type(a) is Desc and type(b) is Desc:
+        return is_less((<Desc> b).value, (<Desc> a).value, depth + 1)
     if is_nan(a) or is_nan(b):
         return not is_nan(a)
     return PyObject_RichCompareBool(a, b, Py_LT)
@@ -119,7 +121,10 @@ cdef inline bint compares_by_items(object value) except -1:
 
 
 cdef inline bint is_nan(object value) except -1:
-    return isinstance(value, float) and <double> value != <double> value
+    """NumPy's NaNs count too, and pandas' NaT."""
+    if isinstance(value, float):
+        return <double> value != <double> value
+    return type(value) is not int and type(value) is not str and value != value
 
 
 cdef class BuiltIn:
