@@ -7,6 +7,8 @@ from libc.math cimport INFINITY
 from pymr._bytes cimport add_overflows, i64
 from pymr._values cimport Desc, check_depth, fits_word, python_number
 
+from collections import Counter
+
 from pymr.errors import DataError, UsageError
 
 # Every finite float is a whole multiple of two to the minus this.
@@ -33,6 +35,8 @@ cdef class Total:
 
     cdef i64 small
     cdef object large, overflow, others
+    # The type of `others` while it is a copy that grows in place, a tuple's as a list.
+    cdef object growing
     cdef ExactSum floats
     cdef double not_finite
     cdef bint has_numbers, has_floats, has_others
@@ -40,7 +44,7 @@ cdef class Total:
     cdef void reset(self) noexcept:
         self.small = 0
         self.large = self.overflow = 0
-        self.others = None
+        self.others = self.growing = None
         self.floats = ExactSum(0, 0)
         self.not_finite = 0
         self.has_numbers = self.has_floats = self.has_others = False
@@ -64,9 +68,30 @@ cdef class Total:
             self.add(exact)
         else:
             check_addable(value)
-            self.others = self.others + value if self.has_others else value
-            self.has_others = True
+            self.add_other(value)
         return 0
+
+    cdef int add_other(self, object value) except -1:
+        """A `+` for each value would copy a collection again and again, in quadratic time."""
+        cls = type(value)
+        if not self.has_others:
+            self.others, self.has_others = value, True
+        elif cls is not self.growing:
+            self.others, self.growing = self.other_total() + value, None
+            if type(self.others) is cls and cls in (list, tuple, Counter):
+                self.others = Counter(self.others) if cls is Counter else list(self.others)
+                self.growing = cls
+        elif cls is Counter:
+            for item, count in value.items():
+                self.others[item] += count
+                if not self.others[item] > 0:
+                    del self.others[item]
+        else:
+            self.others += value
+        return 0
+
+    cdef object other_total(self):
+        return tuple(self.others) if self.growing is tuple else self.others
 
     cdef object numbers(self):
         if not self.has_floats:
@@ -85,7 +110,7 @@ cdef class Total:
     cdef object result(self):
         if not self.has_others:
             return self.numbers()
-        return self.numbers() + self.others if self.has_numbers else self.others
+        return self.numbers() + self.other_total() if self.has_numbers else self.other_total()
 
 
 cdef inline Total new_total():
