@@ -18,7 +18,13 @@ def _simpler(value: Any) -> Any:
     """A form that JSON has, for a type that msgspec does not know."""
     if isinstance(value, Desc):
         return value.value
+    if value is None or isinstance(value, bool):  # As a dict's key.
+        return to_json(value).decode()
     if hasattr(value, "tolist"):
+        if hasattr(value, "to_dict"):
+            raise TypeError(f"a {type(value).__name__} would lose its labels: emit its .to_dict()")
+        if getattr(getattr(value, "dtype", None), "str", "").endswith("[ns]"):
+            raise TypeError("NumPy's nanosecond times would be bare numbers: emit .astype(str)")
         return value.tolist()
     if isinstance(value, date) and value == value:  # pandas' Timestamp, but not its NaT.
         return value.isoformat()
@@ -39,7 +45,7 @@ def _with_pythons_json(value: Any) -> bytes:
 
     import msgspec
 
-    simple = msgspec.to_builtins(value, enc_hook=_simpler, str_keys=True)
+    simple = msgspec.to_builtins(value, enc_hook=_simpler)
     return json.dumps(simple, ensure_ascii=False, separators=(",", ":")).encode()
 
 

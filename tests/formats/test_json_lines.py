@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 
+import numpy
+import pandas
 import pytest
 
 import pymr
@@ -108,3 +110,18 @@ def test_a_line_past_the_limit_names_the_setting(saved, run_cramped):
     path = saved(f'1\n"{"x" * (12 << 20)}"\n')
     message = failure(run_cramped, pymr.Job(reducers=0, input_format=JsonLines()), path)
     assert "line 2" in message and "memory=" in message
+
+
+@pytest.mark.parametrize("count", [1, math.nan])
+def test_a_dicts_keys_are_spelled_as_pythons_json_spells_them(write, count):
+    value = {True: count, False: 2, None: 3, 4: 4}
+    line = json.dumps({"key": None, "value": value}, separators=(",", ":"))
+    assert contents(write([(None, value)], JsonLines())).decode() == line + "\n"
+
+
+@pytest.mark.parametrize(
+    ("value", "remedy"),
+    [(pandas.Series({"a": 1}), "to_dict"), (numpy.array(["2024-05-01"], "M8[ns]"), "astype")],
+)
+def test_an_array_that_would_lose_its_meaning_is_refused(write, value, remedy):
+    assert remedy in failure(write, [(1, value)], JsonLines())
