@@ -75,10 +75,20 @@ def _kind(cls: type) -> str:
     return next((base for base in bases if issubclass(cls, base)), cls).__name__
 
 
+def _nanoseconds(item: Any) -> Any:
+    """Those of a pandas time, which pyarrow would drop. NaT's are NaN."""
+    return getattr(item, "nanosecond", 0) or getattr(item, "nanoseconds", 0)
+
+
 def _check_kinds(name: str, items: list[Any], seen: dict[str, set[str]]) -> None:
     """Refuse what pyarrow would convert without a word, as it does a datetime among dates."""
     kinds = set(map(_kind, _classes(items)))
     present = [] if kinds <= {"number", "str"} else [item for item in items if item is not None]
+    if kinds & {"datetime", "Timedelta"} and any(map(_nanoseconds, present)):
+        raise DataError(
+            f"the Parquet column {name!r} holds pandas' NaT or nanoseconds: emit None for NaT, "
+            "and .to_numpy() to keep nanoseconds or .floor('us') to drop them"
+        )
     if kinds == {"datetime"}:
         kinds = {"aware datetime" if item.tzinfo else "naive datetime" for item in present}
     if len(known := seen.setdefault(name, kinds) | kinds) > 1:

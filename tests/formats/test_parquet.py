@@ -2,6 +2,7 @@ from collections import namedtuple
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
+import pandas
 import pyarrow
 import pyarrow.parquet
 import pytest
@@ -98,3 +99,10 @@ def test_a_failing_mapper_names_the_row(part, run):
     job = pymr.Job(mapper=lambda n, row: [(1 // row["value"], 1)], input_format=Parquet())
     with pytest.raises(pymr.JobFailed, match="row 7\n"):
         run(job, part([(n, n - 7) for n in range(20)]))
+
+
+@pytest.mark.parametrize("moment", [pandas.Timestamp(1500), pandas.Timedelta(1500)])
+def test_nanoseconds_are_never_dropped(part, values, moment):
+    assert "to_numpy" in failure(part, [(1, moment)])
+    assert "None for NaT" in failure(part, [(1, moment.floor("us")), (2, pandas.NaT)])
+    assert values(part([(1, moment.to_numpy())]), Parquet()) == [{"key": 1, "value": moment}]
