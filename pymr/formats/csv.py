@@ -47,9 +47,9 @@ def _splitter(
     return split
 
 
-def _width(row: str, delimiter: str) -> int:
+def _width(row: str, delimiter: str, quoted: bool) -> int:
     try:
-        return len(_splitter(delimiter)(row))
+        return len(_splitter(delimiter, quoted=quoted)(row))
     except DataError:
         return 0
 
@@ -65,23 +65,24 @@ def _is_spaced(header: str, delimiter: str) -> bool:
     return any(heading[1:]) and all(cell.startswith(" ") for cell in heading[1:] if cell)
 
 
-def _find_delimiter(first: str, sample: Callable[[], list[str]]) -> str:
-    shown = [delimiter for delimiter in _DELIMITERS if _width(first, delimiter) > 1]
+def _find_delimiter(first: str, sample: Callable[[], list[str]], quoted: bool) -> str:
+    width = partial(_width, quoted=quoted)
+    shown = [delimiter for delimiter in _DELIMITERS if width(first, delimiter) > 1]
     if len(shown) == 1:
         return shown[0]
     rows = sample()
 
     def fits(delimiter: str) -> bool:
-        return all(_width(row, delimiter) == _width(first, delimiter) for row in rows)
+        return all(width(row, delimiter) == width(first, delimiter) for row in rows)
 
     if not shown:
         for delimiter in _DELIMITERS:
-            if any(_width(row, delimiter) > 1 for row in rows):
+            if any(width(row, delimiter) > 1 for row in rows):
                 raise DataError(
                     f"the header {first!r:.60} has one column, but rows below it hold "
                     f"{delimiter!r}. {_TITLE}; or name the delimiter with Csv(delimiter=)"
                 )
-        if _width(first, "|") > 1 and fits("|"):
+        if width(first, "|") > 1 and fits("|"):
             raise DataError("the columns seem to be separated by '|': use Csv(delimiter='|')")
         return ","
     if len(fitting := list(filter(fits, shown))) != 1:
@@ -190,7 +191,7 @@ class Csv(LineFormat, AnchoredFormat):
         lines, first, delimiter = self._top(source)
         if first is None:
             return lines
-        delimiter = delimiter or _find_delimiter(first, partial(self._sample, source))
+        delimiter = delimiter or _find_delimiter(first, partial(self._sample, source), self.quoted)
         lines.spaced = spaced = self.header is True and _is_spaced(first, delimiter)
         split = _splitter(delimiter, spaced, self.quoted)
         heading = split(first)

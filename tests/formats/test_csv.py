@@ -148,3 +148,8 @@ def test_a_spaced_header_can_quote_its_delimiter(saved, values):
     assert values(saved('a, "b,c", d\n1, "2,3", 4\n'), Csv()) == [
         {"a": "1", "b,c": "2,3", "d": "4"}
     ]
+
+
+def test_quotes_that_mean_nothing_do_not_hide_the_delimiter(saved, values):
+    path = saved('"net" price\titem\n"1"\ttea\n')
+    assert values(path, Csv(quoted=False)) == [{'"net" price': '"1"', "item": "tea"}]
