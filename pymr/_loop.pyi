@@ -18,7 +18,8 @@ class Context:
         *,
         params: Mapping[str, Any],
         counters: Mapping[str, Mapping[str, int]],
-        cache: Callable[[Callable[..., Any], tuple[Any, ...]], Any],
+        cache: Callable[[Context, Callable[..., Any], tuple[Any, ...]], Any],
+        stage: int,
         task_id: str,
         partition: int,
         input_root: str,
@@ -44,6 +45,10 @@ class Context:
     def status(self, text: str) -> None: ...
     def cached(self, load: Callable[..., _T], *arguments: Any) -> _T: ...
 
+def fact(context: Context, name: str) -> object: ...
+def watch_facts(
+    context: Context, load: Callable[..., _T], arguments: tuple[Any, ...]
+) -> tuple[_T, tuple[str, ...]]: ...
 def counts_of(context: Context) -> list[tuple[str, str, int]]: ...
 def enter_split(
     context: Context, input_path: str, input_name: str | None, split_start: int

@@ -47,17 +47,47 @@ cdef class Context:
     cdef PyThreadState* writer
     cdef object fault
 
-    cdef readonly object params, counters, task_id, partition
-    cdef readonly object input_path, input_name, input_root, split_start
+    cdef readonly object params
+    cdef object earlier_counters
+    # What differs between the splits, tasks and jobs of a run, and the names of it that were read.
+    cdef dict facts
+    cdef set facts_read
 
     def __init__(
-        self, Sink sink not None, Pulse pulse not None, *, params, counters, cache, task_id,
-        partition, input_root
+        self, Sink sink not None, Pulse pulse not None, *, params, counters, cache, **facts
     ):
         self.sink, self.pulse, self.cache = sink, pulse, cache
-        self.params, self.counters = params, counters
-        self.task_id, self.partition, self.input_root = task_id, partition, input_root
+        self.params, self.earlier_counters, self.facts = params, counters, facts
         self.tallies, self.tables = {}, {}
+
+    @property
+    def counters(self):
+        fact(self, "stage")
+        return self.earlier_counters
+
+    @property
+    def task_id(self):
+        return fact(self, "task_id")
+
+    @property
+    def partition(self):
+        return fact(self, "partition")
+
+    @property
+    def input_path(self):
+        return fact(self, "input_path")
+
+    @property
+    def input_name(self):
+        return fact(self, "input_name")
+
+    @property
+    def input_root(self):
+        return fact(self, "input_root")
+
+    @property
+    def split_start(self):
+        return fact(self, "split_start")
 
     def write(self, key, value):
         """Emit a pair."""
@@ -94,15 +124,33 @@ cdef class Context:
 
     def cached(self, load, *arguments):
         """The result of `load(*arguments)`, which is called once in each worker for each run."""
-        if arguments or not is_function(load):
-            return self.cache(load, arguments)
+        if arguments or not is_function(load) or self.facts_read is not None:
+            return self.cache(self, load, arguments)
         # The quick way, for a function that is met again. A lambda made for each record is not.
         found = self.tables.get(load)
         if found is None:
             if len(self.tables) > 64:
                 self.tables.clear()
-            found = self.tables[load] = (self.cache(load, arguments),)
+            found = self.tables[load] = (self.cache(self, load, arguments),)
         return (<tuple> found)[0]
+
+
+cpdef object fact(Context context, str name):
+    if context.facts_read is not None:
+        context.facts_read.add(name)
+    return context.facts.get(name)
+
+
+def watch_facts(Context context, load, tuple arguments):
+    """The result of `load(*arguments)`, and the names of the facts that it read."""
+    outer, read = context.facts_read, set()
+    context.facts_read = read
+    try:
+        return load(*arguments), tuple(sorted(read))
+    finally:
+        context.facts_read = outer
+        if outer is not None:
+            outer.update(read)
 
 
 cdef Tally new_tally(Context context, object group, object name):
@@ -128,8 +176,7 @@ def counts_of(Context context):
 
 
 def enter_split(Context context, input_path, input_name, split_start):
-    context.input_path, context.input_name = input_path, input_name
-    context.split_start = split_start
+    context.facts.update(input_path=input_path, input_name=input_name, split_start=split_start)
     context.tables.clear()
 
 

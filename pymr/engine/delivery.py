@@ -1,11 +1,12 @@
 """Where a job's pieces go: into the parts of a folder, to a stream, or to the caller as pairs."""
 
 import contextlib
+import io
 import itertools
 import os
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, BinaryIO, NamedTuple
 
@@ -112,6 +113,19 @@ class OneFileDelivery(FolderDelivery):
         await super().deliver([as_one(parts)])
 
 
+@contextlib.contextmanager
+def _writing_all(stream: BinaryIO) -> Iterator[BinaryIO]:
+    """A raw stream, such as an unbuffered socket's, may take only part of a write."""
+    if not isinstance(stream, io.RawIOBase):
+        yield stream
+        return
+    buffered = io.BufferedWriter(stream)
+    try:
+        yield buffered
+    finally:
+        buffered.detach()
+
+
 class StreamDelivery(Delivery):
     """Writes all the parts as one file, in the job's output format."""
 
@@ -122,8 +136,8 @@ class StreamDelivery(Delivery):
         self.target = Target(scratch, spooled=not joins or form.needs_one_piece)
 
     def _copy(self, path: str) -> None:
-        with open(path, "rb") as piece:
-            shutil.copyfileobj(piece, self._stream, 1 << 20)
+        with open(path, "rb") as piece, _writing_all(self._stream) as stream:
+            shutil.copyfileobj(piece, stream, 1 << 20)
         self._stream.flush()
         os.unlink(path)
 

@@ -46,6 +46,7 @@ class Stream:
     def __init__(self, start: Callable[[Receiver], Running]) -> None:
         self._start = start
         self._running: Running | None = None
+        self._is_left = False
         self._ready: asyncio.Queue[Batch | None] = asyncio.Queue()
         self._refilling = asyncio.Lock()
         self._room = asyncio.Semaphore(2)
@@ -61,6 +62,7 @@ class Stream:
     async def __aexit__(
         self, kind: type[BaseException] | None, error: object, traceback: TracebackType | None
     ) -> None:
+        self._is_left = True
         self._job.cancel()
         await uninterrupted(asyncio.gather(self._job._task, return_exceptions=True))
 
@@ -80,6 +82,8 @@ class Stream:
             if not length_hint(self._unread):
                 if (batch := await self._ready.get()) is None:
                     self._ready.put_nowait(None)
+                    if self._is_left and task.cancelled():
+                        raise UsageError("read a stream inside its async with, which ends its job")
                     task.result()
                     return False
                 self._room.release()

@@ -9,6 +9,7 @@ from pymr.engine import machine
 from pymr.errors import UsageError
 from pymr.job.spec import Job
 from pymr.limits import LEAST_WORKER_MEMORY, MIB
+from pymr.storage import plain_path
 
 if TYPE_CHECKING:
     from pymr.engine.run import Run
@@ -99,7 +100,7 @@ class EngineSettings(NamedTuple):
                 f"memory={memory or budget!r} is too small: the least that works with "
                 f"workers={workers} is '{least // MIB}MB'"
             )
-        folder = machine.default_scratch() if scratch is None else scratch
+        folder = machine.default_scratch() if scratch is None else plain_path(scratch)
         return cls(workers, budget, os.path.abspath(folder))
 
     @property
@@ -150,5 +151,5 @@ class RunSettings(NamedTuple):
             {**(cluster.properties if cluster else {}), **as_properties(options.get("conf"))},
             cluster,
             ui,
-            None if report is None else os.path.abspath(report),
+            None if report is None else os.path.abspath(plain_path(report)),
         )

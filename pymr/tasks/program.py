@@ -1,6 +1,6 @@
 """A run's program: its jobs and settings, as each worker holds them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from pymr.formats.records import Spool
 from pymr.formats.source import Split
 from pymr.job.spec import Job, by_range
 from pymr.limits import record_limit
-from pymr.tasks.loaders import identify
+from pymr.tasks.loaders import Tables
 from pymr.tasks.pickling import pickle_code, unpickle_code, value_pickler
 
 _SPOOL = Spool()
@@ -45,18 +45,11 @@ class Runtime:
         self.params: Mapping[str, Any] = MappingProxyType(program.params)
         self.codec = Codec(value_pickler(tokens))
         self.record_limit = record_limit(program.memory)
-        self._tables: dict[object, tuple[Any, object]] = {}
+        self.tables = Tables()
 
     @classmethod
     def load(cls, code: bytes) -> "Runtime":
         return cls(*unpickle_code(code))
-
-    def cached(self, load: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-        key = identify(load, arguments)
-        if key not in self._tables:
-            # Holding the loader keeps the ids in its key from being used again.
-            self._tables[key] = load(*arguments), (load, arguments)
-        return self._tables[key][0]
 
 
 def freeze(program: Program) -> tuple[bytes, Runtime]:

@@ -1,4 +1,6 @@
+import asyncio
 import gzip
+import io
 import os
 import subprocess
 import sys
@@ -73,3 +75,35 @@ def test_an_open_file_is_decompressed_once(run, tmp_path, opener):
     (tmp_path / "a.gz").write_bytes(gzip.compress(b"text\n"))
     with opener(tmp_path / "a.gz", "rb") as stream:
         assert run(COPY, stream).pairs == [(0, "text")]
+
+
+def test_a_raw_stream_that_takes_little_at_a_time_gets_everything(run):
+    class Trickle(io.RawIOBase):
+        taken = b""
+
+        def writable(self):
+            return True
+
+        def write(self, data):
+            self.taken += bytes(data[:1000])
+            return min(1000, len(data))
+
+    run(pymr.Job(), pymr.Items(["x" * 99] * 500), stream := Trickle())
+    assert stream.taken == b"".join(b"%d\t%s\n" % (n, b"x" * 99) for n in range(500))
+    assert not stream.closed
+
+
+def test_scratch_can_start_at_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert pymr.Engine(scratch="~/spills").scratch == str(tmp_path / "spills")
+
+
+def test_a_stream_that_is_read_after_its_block_says_so():
+    async def main():
+        async with pymr.Engine(workers=1) as engine:
+            async with engine.stream(pymr.Job(), pymr.Items([1])) as pairs:
+                pass
+            return [pair async for pair in pairs]
+
+    with pytest.raises(pymr.UsageError, match="inside its async with"):
+        asyncio.run(main())
