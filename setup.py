@@ -5,7 +5,9 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 extensions = [
-    Extension(".".join(path.with_suffix("").parts), [str(path)], extra_compile_args=["-g0"])
+    Extension(
+        ".".join(path.with_suffix("").parts), [str(path)], extra_compile_args=["-g0", "-fno-plt"]
+    )
     for path in sorted(Path("pymr").rglob("*.pyx"))
 ]
 directives = {"auto_pickle": False, "binding": False, "cdivision": True, "language_level": 3}

@@ -186,7 +186,7 @@ class NewFile(io.FileIO):
 
     def _write_back(self) -> None:
         if self._durable:
-            start_writeback(self.fileno(), self._written_back, 0)
+            start_writeback(self.fileno(), self._written_back, self._written - self._written_back)
         self._written_back = self._written
 
     def close(self) -> None:
