@@ -221,6 +221,27 @@ cdef inline int emit_pair(Context context, object pair, PyThreadState* thread) e
     raise DataError(f"{pair!r:.80} was emitted, which is not a pair. Write: yield key, value")
 
 
+@cython.final
+cdef class Emitter:
+    """What `pymr.tasks.yields` calls in place of each form of `yield`."""
+
+    cdef Context context
+
+    def __init__(self, Context context not None):
+        self.context = context
+
+    def write(self, key, value, /):
+        emit(self.context, key, value, PyThreadState_Get())
+
+    def write_pair(self, pair, /):
+        emit_pair(self.context, pair, PyThreadState_Get())
+
+    def write_all(self, pairs, /):
+        cdef PyThreadState* thread = PyThreadState_Get()
+        for pair in pairs:
+            emit_pair(self.context, pair, thread)
+
+
 cdef int check_result(object result) except -1:
     if isinstance(result, tuple) and result:
         raise DataError(

@@ -91,7 +91,7 @@ class Run:
         if engine.workers or settings.cluster:
             self.code, self.runtime = freeze(program)
         else:
-            self.code, self.runtime = b"", Runtime(program, {})
+            self.code, self.runtime = b"", Runtime(program, {}, in_caller=True)
         self.output: Output | None = None
         #: The folder into which the output's parts are written, and their names once they are.
         self.staging = ""

@@ -55,7 +55,8 @@ def _load_runtime(plan: Plan) -> Runtime:
             linecache.cache[name] = 0, None, lines, name
     with open(PROGRAM, "rb") as stream:
         program, tokens = unpickle_code(stream.read())
-    return Runtime(program._replace(conf=plan.conf, memory=plan.memory), tokens)
+    program = program._replace(conf=plan.conf, memory=plan.memory)
+    return Runtime(program, tokens, in_caller=False)
 
 
 def _task_property(name: str) -> str:

@@ -49,10 +49,9 @@ class StageRunner:
     async def run(self, to: Destination) -> Reports:
         """Returns the reports of the Hadoop job that made the parts."""
         self._tracker.enter("map", self._stage.number)
-        self._stage = self._stage._replace(
-            input_root=await in_thread(partial(input_root, self._files))
-        )
-        self._record.input_bytes = await in_thread(partial(size_of, self._files))
+        root, size = await in_thread(lambda: (input_root(self._files), size_of(self._files)))
+        self._stage = self._stage._replace(input_root=root, input_bytes=size)
+        self._record.input_bytes = size
         anchors = await self._find_anchors()
         try:
             reports = await self._map_and_reduce(to, anchors, cut_finely=True)

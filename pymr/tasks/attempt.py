@@ -18,6 +18,7 @@ from pymr.storage.streams import OUTPUT_SETTING, SCRATCH_SETTING, NewFile, compr
 from pymr.tasks import counters
 from pymr.tasks.messages import SPARE_PIECES, Count, Handover, Stage, Target
 from pymr.tasks.program import Runtime
+from pymr.tasks.yields import DirectYields
 
 
 class Attempt:
@@ -57,6 +58,10 @@ class Attempt:
             input_root=stage.input_root,
         )
 
+    def direct_yields(self, stage: Stage, context: Context) -> DirectYields:
+        """In the caller, where debuggers look, functions run just as they were written."""
+        return DirectYields(context, 0 if self.runtime.in_caller else stage.input_bytes)
+
     def locate(self, stage: Stage, split: Split, positions: list[int]) -> list[str]:
         """Names for ascending positions in a file. They are bare offsets if it cannot be read."""
         around = self.around._replace(pulse=Pulse())
@@ -83,16 +88,19 @@ class Attempt:
                 self.where = self.where or f"key {key!r:.200}"
             raise
 
-    def reduce(self, context: Context, groups: Groups, step: Any, check_key: Any = None) -> None:
+    def reduce(
+        self, stage: Stage, context: Context, groups: Groups, step: Any, check_key: Any = None
+    ) -> None:
         """Run a reducer or a combiner, be it a function, a class or None, over `groups`."""
         with self.blaming_key(groups):
-            if isinstance(step, type):
-                reducer = step()
+            reducer = step() if isinstance(step, type) else None
+            if reducer is not None:
                 call_hook(context, reducer.setup)
-                reduce_groups(context, groups, *bind(reducer.reduce), check_key)
+            function, takes_context = bind(step if reducer is None else reducer.reduce)
+            function = self.direct_yields(stage, context)(function)
+            reduce_groups(context, groups, function, takes_context, check_key)
+            if reducer is not None:
                 call_hook(context, reducer.cleanup)
-            else:
-                reduce_groups(context, groups, *bind(step), check_key)
 
     def filter(self, context: Context, groups: Groups, step: Filter, output: Sink) -> None:
         """Send every pair of `groups` through a filter."""

@@ -119,7 +119,7 @@ class Collector:
         step = self._combiner.combine if isinstance(self._combiner, BuiltIn) else self._combiner
         context = self.attempt.new_context(self.task.stage, output, self.task.part)
         try:
-            self.attempt.reduce(context, groups, step)
+            self.attempt.reduce(self.task.stage, context, groups, step)
         finally:
             redirect(context, None)
         self.attempt.counts += counts_of(context)

@@ -48,6 +48,7 @@ class _Mapping:
     def run(self, context: Context, sink: Sink) -> None:
         attempt, pulse = self.attempt, self.attempt.pulse
         around = attempt.around._replace(on_bad_record=self._skip)
+        self._direct = attempt.direct_yields(self.task.stage, context)
         pulse.begin(self._size)
         bytes_read: Counter[str] = Counter()
         number = done = 0
@@ -100,6 +101,7 @@ class _Mapping:
         if mapper is not None:
             call_hook(context, mapper.setup)
         function, takes_context = bind(step if mapper is None else mapper.map)
+        function = self._direct(function)
         records = program.format_of(self.task.stage.number, split).read(source)
         if program.max_bad_records:
             codec = Codec(self.attempt.runtime.codec.dumps, keeps_desc=True)
@@ -115,7 +117,7 @@ class _Mapping:
             self.records += map_records(context, records, function, takes_context)
         if mapper is not None:
             source.point_at(-1)
-            call_hook(context, mapper.cleanup)
+            call_hook(context, self._direct(mapper.cleanup))
 
     def _filter_split(self, context: Context, source: Source, step: Filter, sink: Sink) -> None:
         records = self.attempt.program.format_of(self.task.stage.number, source.split).read(source)

@@ -40,8 +40,8 @@ class Program(NamedTuple):
 class Runtime:
     """A program, with the state that its tasks share within one process."""
 
-    def __init__(self, program: Program, tokens: dict[type, str]) -> None:
-        self.program = program
+    def __init__(self, program: Program, tokens: dict[type, str], *, in_caller: bool) -> None:
+        self.program, self.in_caller = program, in_caller
         self.params: Mapping[str, Any] = MappingProxyType(program.params)
         self.codec = Codec(value_pickler(tokens))
         self.record_limit = record_limit(program.memory)
@@ -49,7 +49,7 @@ class Runtime:
 
     @classmethod
     def load(cls, code: bytes) -> "Runtime":
-        return cls(*unpickle_code(code))
+        return cls(*unpickle_code(code), in_caller=False)
 
 
 def freeze(program: Program) -> tuple[bytes, Runtime]:
@@ -61,4 +61,4 @@ def freeze(program: Program) -> tuple[bytes, Runtime]:
             f"the job or its params cannot be sent to a worker: {error}. Open files, locks and "
             "connections must be made there, in setup() or with context.cached()"
         ) from None
-    return code, Runtime(program, tokens)
+    return code, Runtime(program, tokens, in_caller=True)

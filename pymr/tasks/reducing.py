@@ -50,7 +50,7 @@ def run_reduce(attempt: Attempt, task: ReduceTask) -> Outcome:
             elif isinstance(job.reducer, Filter):
                 attempt.filter(context, groups, job.reducer, piece.sink)
             else:
-                attempt.reduce(context, groups, job.reducer, check_key)
+                attempt.reduce(task.stage, context, groups, job.reducer, check_key)
         finally:
             redirect(context, None)
             groups.close()
