@@ -14,7 +14,7 @@ from pymr._reducers cimport BuiltIn
 from pymr._stream cimport (
     INPUT_OUTPUT, NOTE_SIZE, SHUFFLE, USER_CODE, Entry, Pulse, Reader, Sink, Vitals
 )
-from pymr._values cimport Codec, fits_word, skip_value
+from pymr._values cimport Codec, fits_word, skip_value, write_integer
 
 import operator
 import time
@@ -410,13 +410,17 @@ def finish_groups(Context context, Groups groups, BuiltIn built_in, bint combine
     """Reduce every group with a built-in, without decoding its key."""
     cdef Buffer answer = Buffer(NULL, 0, 0)
     cdef Entry pair
+    cdef i64 number
     try:
         while groups.advance():
             if check_key is not None:
                 check_key(groups.key())
             pair = groups.group
             empty(&answer)
-            groups.codec.write(&answer, built_in.finish(groups.values(), combined))
+            if groups.chunks is None and built_in.finish_integers(pair.values, combined, &number):
+                write_integer(&answer, number)
+            else:
+                groups.codec.write(&answer, built_in.finish(groups.values(), combined))
             pair.values, pair.count = contents(&answer), 1
             context.pulse.vitals.activity = context.sink.activity
             context.sink.put_entry(&pair)

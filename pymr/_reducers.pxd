@@ -1,5 +1,7 @@
 from libc.math cimport isfinite
 
+from pymr._bytes cimport Slice, i64
+
 # How the fold table can combine for a built-in.
 cpdef enum Folding:
     BY_CALL
@@ -18,6 +20,7 @@ cdef class BuiltIn:
     cdef readonly int folding
 
     cdef object finish(self, object values, bint combined)
+    cdef bint finish_integers(self, Slice values, bint combined, i64* answer) except -1
 
 
 cdef int check_addable(object value) except -1

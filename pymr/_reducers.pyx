@@ -4,8 +4,10 @@ cimport cython
 from cpython.object cimport Py_LT, PyObject_RichCompareBool
 from libc.math cimport INFINITY
 
-from pymr._bytes cimport add_overflows, i64
-from pymr._values cimport Desc, check_depth, fits_word, python_number
+from pymr._bytes cimport add_overflows
+from pymr._values cimport (
+    INTEGER, Desc, Header, check_depth, fits_word, python_number, read_header
+)
 
 from collections import Counter
 
@@ -159,6 +161,10 @@ cdef class BuiltIn:
         """The answer for a key. `combined` values are those that this built-in combined."""
         raise NotImplementedError
 
+    cdef bint finish_integers(self, Slice values, bint combined, i64* answer) except -1:
+        """As `finish`, on encoded values. Returns False if it takes Python objects."""
+        return False
+
     def __call__(self, key, values):
         return [(key, self.finish(values, False))]
 
@@ -182,6 +188,15 @@ cdef class Sum(BuiltIn):
         for value in values:
             total.add(value)
         return total.result()
+
+    cdef bint finish_integers(self, Slice values, bint combined, i64* answer) except -1:
+        cdef Header header
+        answer[0] = 0
+        while combined and values.size:
+            read_header(&values, &header)
+            if header.kind != INTEGER or add_overflows(answer[0], <i64> header.number, answer):
+                return False
+        return combined
 
 
 cdef class Count(Sum):

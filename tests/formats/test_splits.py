@@ -192,20 +192,20 @@ def numbered(input_format, count, saved, write):
     [Text(), Bytes(), KeyValueText(), Csv(), JsonLines(), Records(), Parquet(), FixedWidth()],
     ids=lambda each: type(each).__name__,
 )
-def test_a_slow_task_shares_its_work_without_loss(saved, write, run, input_format):
-    path, number_of = numbered(input_format, 300, saved, write)
+def test_a_slow_task_shares_its_work_without_loss(saved, write, run, tmp_path, input_format):
+    path, number_of = numbered(input_format, 600, saved, write)
+    shared = tmp_path / "shared"
 
-    def slow_at_first(key, value):
-        time.sleep(0.006 * (number_of(key, value) < 100))
+    def crawls_until_shared(key, value, context):
+        if context.task_id.startswith("map-00002"):
+            shared.touch()
+        elif context.split_start == 0 and not shared.exists():
+            time.sleep(0.1)
         yield number_of(key, value), None
 
-    job = pymr.Job(mapper=slow_at_first, reducers=0, input_format=input_format)
-    results = []
-    # Whether a task is asked to stop depends on timing; what is read must not.
-    while not results or (map_tasks(results[-1]) <= 2 and len(results) < 5):
-        results.append(run(job, path))
-        assert [number for number, _ in results[-1].pairs] == list(range(300))
-    assert map_tasks(results[-1]) > 2
+    result = run(pymr.Job(mapper=crawls_until_shared, reducers=0, input_format=input_format), path)
+    assert [number for number, _ in result.pairs] == list(range(600))
+    assert map_tasks(result) > 2
 
 
 @pytest.mark.parametrize("step", [1, 37, 500])
