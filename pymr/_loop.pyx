@@ -221,14 +221,22 @@ cdef inline int emit_pair(Context context, object pair, PyThreadState* thread) e
     raise DataError(f"{pair!r:.80} was emitted, which is not a pair. Write: yield key, value")
 
 
+# It has no sink, so it refuses every pair.
+cdef Context ended = Context.__new__(Context)
+
+
 @cython.final
 cdef class Emitter:
-    """What `pymr.tasks.yields` calls in place of each form of `yield`."""
+    """What `pymr.tasks.yields` calls in place of each form of `yield`, until it is closed."""
 
     cdef Context context
 
     def __init__(self, Context context not None):
         self.context = context
+
+    def close(self):
+        """Code holds this, and the garbage collector finds no cycle that passes through code."""
+        self.context = ended
 
     def write(self, key, value, /):
         emit(self.context, key, value, PyThreadState_Get())

@@ -92,13 +92,12 @@ class Attempt:
         self, stage: Stage, context: Context, groups: Groups, step: Any, check_key: Any = None
     ) -> None:
         """Run a reducer or a combiner, be it a function, a class or None, over `groups`."""
-        with self.blaming_key(groups):
+        with self.blaming_key(groups), self.direct_yields(stage, context) as direct:
             reducer = step() if isinstance(step, type) else None
             if reducer is not None:
                 call_hook(context, reducer.setup)
             function, takes_context = bind(step if reducer is None else reducer.reduce)
-            function = self.direct_yields(stage, context)(function)
-            reduce_groups(context, groups, function, takes_context, check_key)
+            reduce_groups(context, groups, direct(function), takes_context, check_key)
             if reducer is not None:
                 call_hook(context, reducer.cleanup)
 

@@ -46,9 +46,12 @@ class _Mapping:
         return self.splits is not self.task.splits
 
     def run(self, context: Context, sink: Sink) -> None:
+        with self.attempt.direct_yields(self.task.stage, context) as self._direct:
+            self._map_splits(context, sink)
+
+    def _map_splits(self, context: Context, sink: Sink) -> None:
         attempt, pulse = self.attempt, self.attempt.pulse
         around = attempt.around._replace(on_bad_record=self._skip)
-        self._direct = attempt.direct_yields(self.task.stage, context)
         pulse.begin(self._size)
         bytes_read: Counter[str] = Counter()
         number = done = 0

@@ -94,6 +94,12 @@ class DirectYields:
         self._emitter, self._input_bytes = Emitter(context), input_bytes
         self._made: WeakKeyDictionary[FunctionType, FunctionType | None] = WeakKeyDictionary()
 
+    def __enter__(self) -> "DirectYields":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._emitter.close()
+
     def __call__(self, function: Any) -> Any:
         if isinstance(function, MethodType):
             return MethodType(self(function.__func__), function.__self__)

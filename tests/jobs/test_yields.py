@@ -1,5 +1,8 @@
 """On a large input a generator function runs as a plain one, with the same answers."""
 
+import asyncio
+import contextlib
+import gc
 import inspect
 import textwrap
 
@@ -112,3 +115,27 @@ def test_an_error_shows_the_line_that_yields(run, numbers, load, line, cause):
         run(load(mapper_of(f"yield 0, n\nif n == 5:\n    {line}")), numbers)
     assert caught.value.where.endswith("numbers, line 6")
     assert f"line 12, in mapper\n    {line}\n" in caught.value.traceback
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "context.write([], 1)",
+        "try:\n    1 / 0\nexcept ZeroDivisionError as error:\n    table.error = error",
+    ],
+)
+def test_a_warm_worker_lets_go_of_a_run_that_kept_an_error(numbers, load, body):
+    def tables_alive(position, item):
+        gc.collect()
+        yield "tables", sum(type(each).__name__ == "KeptTable" for each in gc.get_objects())
+
+    start = "table = context.cached(KeptTable)\nyield 0, n\n"
+    job = load("class KeptTable: pass\n" + mapper_of(start + body))
+
+    async def run_both():
+        async with pymr.Engine(workers=1) as engine:
+            with contextlib.suppress(pymr.JobFailed):
+                await engine.submit(job, numbers)
+            return await engine.submit(pymr.Job(mapper=tables_alive), pymr.Items([0]))
+
+    assert asyncio.run(run_both()).pairs == [("tables", 0)]
