@@ -1,4 +1,5 @@
 from collections.abc import Callable, Iterable, Mapping
+from types import CellType
 from typing import Any, TypeVar
 
 from pymr._groups import Groups
@@ -49,6 +50,7 @@ class Emitter:
     def __init__(self, context: Context) -> None: ...
     def close(self) -> None: ...
 
+def variable_in(cell: CellType) -> object: ...
 def fact(context: Context, name: str) -> object: ...
 def watch_facts(
     context: Context, load: Callable[..., _T], arguments: tuple[Any, ...]

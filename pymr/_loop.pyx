@@ -24,6 +24,7 @@ from pymr.limits import MAX_COUNTERS, too_many_counters
 
 cdef extern from "Python.h":
     PyObject* next_item "PyIter_Next" (object) except? NULL
+    PyObject* cell_value "PyCell_GET" (object)
     bint is_function "PyFunction_Check" (object)
     bint is_generator "PyGen_CheckExact" (object)
 
@@ -128,11 +129,27 @@ cdef class Context:
             return self.cache(self, load, arguments)
         # The quick way, for a function that is met again. A lambda made for each record is not.
         found = self.tables.get(load)
-        if found is None:
+        cells = load.__closure__ or ()
+        if found is None or not still_hold(cells, (<tuple> found)[1]):
             if len(self.tables) > 64:
                 self.tables.clear()
-            found = self.tables[load] = (self.cache(self, load, arguments),)
+            table = self.cache(self, load, arguments)
+            found = self.tables[load] = table, [variable_in(cell) for cell in cells]
         return (<tuple> found)[0]
+
+
+cpdef object variable_in(object cell):
+    """Its value, or the type of cells while it has none."""
+    cdef PyObject* value = cell_value(cell)
+    return type(cell) if value == NULL else <object> value
+
+
+cdef bint still_hold(tuple cells, list values) except -1:
+    cdef Py_ssize_t index
+    for index in range(len(cells)):
+        if variable_in(cells[index]) is not values[index]:
+            return False
+    return True
 
 
 cpdef object fact(Context context, str name):

@@ -5,17 +5,19 @@ split. So loaders are compared by their code, by the values that the code can re
 facts that they read from the context as they ran, such as `input_path`.
 """
 
+import dis
 import functools
-from collections.abc import Callable, Iterator
+import inspect
+from collections.abc import Callable, Iterable, Iterator
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from pymr._loop import Context, fact, watch_facts
+from pymr._loop import Context, fact, variable_in, watch_facts
 from pymr.job.classes import Step
 
 # A larger container is known by its identity, as comparing it would cost too much for each record.
 _LONGEST_COMPARED = 64
-_DEEPEST = 8
+_DEEPEST = 16
 
 
 def _function_in(thing: Any) -> FunctionType | None:
@@ -23,32 +25,60 @@ def _function_in(thing: Any) -> FunctionType | None:
     thing = thing.__init__ if isinstance(thing, type) else thing  # type: ignore[misc]
     if isinstance(thing, functools.partial | functools.cached_property):
         thing = thing.func
-    if isinstance(thing, MethodType):
+    if isinstance(thing, MethodType | staticmethod | classmethod):
         thing = thing.__func__
     thing = thing.fget if isinstance(thing, property) else thing
+    if not isinstance(thing, FunctionType) and callable(thing):
+        thing = inspect.getattr_static(thing, "__wrapped__", None)
     return thing if isinstance(thing, FunctionType) else None
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _codes_in(code: CodeType) -> Iterator[CodeType]:
+    yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names_in(constant)
+            yield from _codes_in(constant)
 
 
-def _names_reached(load: FunctionType, cls: type) -> set[str]:
-    """The names in a loader, and in the functions and the methods of `cls` that it leads to."""
+def _attributes_read(code: CodeType) -> Iterator[str]:
+    """Neither `max(...)` nor `context.count(...)` reads one, though a mapper may have both."""
+    for each in dis.get_instructions(code):
+        if each.opname == "LOAD_ATTR" and each.argrepr == each.argval:
+            yield each.argval
+
+
+def _state_of(step: Step) -> dict[str, Any]:
+    state: Any = object.__getstate__(step)  # A pair, if the class has slots.
+    return (state[0] or {}) | state[1] if isinstance(state, tuple) else state or {}
+
+
+def _names_reached(roots: Iterable[Any], step: Step) -> set[str]:
+    """The attributes of `step` that `roots` may read, however indirectly."""
     names: set[str] = set()
-    pending, seen = [load], {load}
+    state = _state_of(step)
+    pending = list(seen := set(filter(None, map(_function_in, roots))))
     while pending:
         function = pending.pop()
-        names.update(own := set(_names_in(function.__code__)))
-        named = [function.__globals__.get(name) for name in own]
-        for owner in [*cls.__mro__, *(each for each in named if isinstance(each, ModuleType))]:
-            named += map(vars(owner).get, own)
+        codes = list(_codes_in(function.__code__))
+        own = {name for code in codes for name in code.co_names}
+        names.update(*map(_attributes_read, codes))
+        names.update(name for name in own if callable(state.get(name)))
+        named = [*map(function.__globals__.get, own), *map(variable_in, function.__closure__ or ())]
+        if "getattr" in own:
+            texts = named + [constant for code in codes for constant in code.co_consts]
+            own |= (quoted := {each for each in texts if isinstance(each, str)})
+            names |= quoted
+        modules = [each for each in named if isinstance(each, ModuleType)]
+        for owner in [state, *map(vars, type(step).__mro__), *map(vars, modules)]:
+            named += map(owner.get, own)
         pending += (found := set(filter(None, map(_function_in, named))) - seen)
         seen |= found
     return names
+
+
+def _is_local(thing: Any) -> bool:
+    """Whether it is a function that may have been made for this one call."""
+    return isinstance(thing, FunctionType) and "<locals>" in thing.__qualname__
 
 
 def _contents(thing: Any) -> Any:
@@ -59,8 +89,8 @@ def _contents(thing: Any) -> Any:
         return thing.__func__, thing.__self__
     if isinstance(thing, functools.partial):
         return thing.func, thing.args, thing.keywords
-    if isinstance(thing, FunctionType) and "<locals>" in thing.__qualname__:
-        cells = [cell.cell_contents for cell in thing.__closure__ or ()]
+    if _is_local(thing):
+        cells = map(variable_in, thing.__closure__ or ())
         return thing.__code__, thing.__defaults__, thing.__kwdefaults__, *cells
     if type(thing) is tuple or (type(thing) in (list, set) and len(thing) <= _LONGEST_COMPARED):
         return thing
@@ -69,39 +99,74 @@ def _contents(thing: Any) -> Any:
     return None
 
 
+class _Identity:
+    """Stands for what has no hash, and keeps its id from being used again."""
+
+    def __init__(self, thing: object) -> None:
+        self.thing = thing
+
+    def __hash__(self) -> int:
+        return id(self.thing)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Identity) and other.thing is self.thing
+
+
+def _essence(thing: Any, within: tuple[int, ...], met: list[Any]) -> object:
+    """A dict key that like things share. Steps and callables also go to `met`."""
+    if isinstance(thing, Step):
+        met.append(thing)
+        return type(thing)
+    if (contents := _contents(thing)) is not None:
+        if id(thing) in within:
+            return within.index(id(thing))
+        if len(within) < _DEEPEST:
+            if _is_local(thing):
+                met.append(thing)
+            within = *within, id(thing)
+            return type(thing), *[_essence(each, within, met) for each in contents]
+    try:
+        hash(thing)
+    except TypeError:
+        return _Identity(thing)
+    if callable(thing):
+        met.append(thing)
+    return type(thing), thing
+
+
 class Tables:
     def __init__(self) -> None:
         #: By loader, then by the names of the facts that it read, then by their values.
         self._loaded: dict[object, dict[tuple[str, ...], dict[object, Any]]] = {}
-        self._names: dict[tuple[CodeType, type], set[str]] = {}
-        # Holding the loaders keeps the ids in their keys from being used again.
-        self._held: list[object] = []
+        self._names: dict[object, set[str]] = {}
 
     def get(self, context: Context, load: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-        loaded = self._loaded.setdefault(self._essence((load, *arguments), load, 0), {})
+        loaded = self._loaded.setdefault(self._key(load, arguments), {})
         for names, tables in loaded.items():
             if (facts := tuple([fact(context, name) for name in names])) in tables:
                 return tables[facts]
-        self._held.append((load, arguments))
         table, names = watch_facts(context, load, arguments)
-        loaded.setdefault(names, {})[tuple([fact(context, name) for name in names])] = table
+        # A loader may change what it reads, as by counting its calls.
+        for each in loaded, self._loaded.setdefault(self._key(load, arguments), {}):
+            each.setdefault(names, {})[tuple([fact(context, name) for name in names])] = table
         return table
 
-    def _attributes(self, step: Step, load: Any) -> list[tuple[str, Any]]:
-        """Those that the loader may read. The others may change with every record."""
-        if not (function := _function_in(load)):
-            return list(vars(step).items())
-        if (key := (function.__code__, type(step))) not in self._names:
-            self._names[key] = _names_reached(function, type(step))
-        return [item for item in vars(step).items() if item[0] in self._names[key]]
+    def _key(self, load: Callable[..., Any], arguments: tuple[Any, ...]) -> object:
+        met: list[Any] = []
+        key, steps = [_essence((load, *arguments), (), met)], set()
+        for each in met:  # It grows, as attributes lead to more.
+            if isinstance(each, Step) and id(each) not in steps:
+                steps.add(id(each))
+                key.append(_essence(self._attributes(each, load, met), (), met))
+        return tuple(key)
 
-    def _essence(self, thing: Any, load: Any, depth: int) -> object:
-        """A dict key that things share if they are the same to `load`."""
-        contents = self._attributes(thing, load) if isinstance(thing, Step) else _contents(thing)
-        if depth < _DEEPEST and contents is not None:
-            return type(thing), *[self._essence(each, load, depth + 1) for each in contents]
-        try:
-            hash(thing)
-        except TypeError:
-            return id(thing)
-        return type(thing), thing
+    def _attributes(self, step: Step, load: Any, met: list[Any]) -> tuple[tuple[str, Any], ...]:
+        """Those that the loader may read. The others may change with every record."""
+        state = _state_of(step)
+        if not _function_in(load):
+            return tuple(state.items())
+        roots = [each for each in met if not isinstance(each, Step)]
+        key = type(step), *[each.__code__ if _is_local(each) else each for each in roots]
+        if (names := self._names.get(key)) is None:
+            names = self._names[key] = _names_reached(roots, step)
+        return tuple([item for item in state.items() if item[0] in names])
