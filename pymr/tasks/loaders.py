@@ -9,6 +9,7 @@ import dis
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, pairwise
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -40,11 +41,22 @@ def _codes_in(code: CodeType) -> Iterator[CodeType]:
             yield from _codes_in(constant)
 
 
-def _attributes_read(code: CodeType) -> Iterator[str]:
+def _attributes_read(codes: list[CodeType]) -> set[str]:
     """Neither `max(...)` nor `context.count(...)` reads one, though a mapper may have both."""
-    for each in dis.get_instructions(code):
-        if each.opname == "LOAD_ATTR" and each.argrepr == each.argval:
-            yield each.argval
+    steps = chain(*map(dis.get_instructions, codes))
+    return {op.argval for op in steps if op.opname == "LOAD_ATTR" and op.argrepr == op.argval}
+
+
+def _attributes_of_self(codes: list[CodeType]) -> set[str] | None:
+    """None if `self` is also used whole, so that other code may read it."""
+    names = set()
+    for op, following in pairwise(chain(*map(dis.get_instructions, codes))):
+        if ("FAST" in op.opname or "DEREF" in op.opname) and "self" in op.argrepr.split(", "):
+            if op.argrepr.startswith("self,") or not following.opname.endswith(("ATTR", "METHOD")):
+                return None
+            if following.opname.startswith("LOAD"):
+                names.add(following.argval)
+    return names
 
 
 def _state_of(step: Step) -> dict[str, Any]:
@@ -56,21 +68,26 @@ def _names_reached(roots: Iterable[Any], step: Step) -> set[str]:
     """The attributes of `step` that `roots` may read, however indirectly."""
     names: set[str] = set()
     state = _state_of(step)
+    members = [state, *map(vars, type(step).__mro__)]
+    methods = {_function_in(each) for owner in members[1:] for each in owner.values()}
     pending = list(seen := set(filter(None, map(_function_in, roots))))
     while pending:
         function = pending.pop()
-        codes = list(_codes_in(function.__code__))
-        own = {name for code in codes for name in code.co_names}
-        names.update(*map(_attributes_read, codes))
-        names.update(name for name in own if callable(state.get(name)))
-        named = [*map(function.__globals__.get, own), *map(variable_in, function.__closure__ or ())]
-        if "getattr" in own:
-            texts = named + [constant for code in codes for constant in code.co_consts]
-            own |= (quoted := {each for each in texts if isinstance(each, str)})
-            names |= quoted
-        modules = [each for each in named if isinstance(each, ModuleType)]
-        for owner in [state, *map(vars, type(step).__mro__), *map(vars, modules)]:
-            named += map(owner.get, own)
+        code, owners = function.__code__, members
+        codes = list(_codes_in(code))
+        own = {name for each in codes for name in each.co_names}
+        named = list(map(variable_in, function.__closure__ or ()))
+        has_self = code.co_varnames[:1] == ("self",) and function in methods
+        has_self |= any(isinstance(each, Step) for each in named) and "self" in code.co_freevars
+        if not has_self or (read := _attributes_of_self(codes)) is None:
+            read = _attributes_read(codes) | {name for name in own if callable(state.get(name))}
+            if "getattr" in own:
+                texts = chain(named, *(each.co_consts for each in codes))
+                read |= {each for each in texts if isinstance(each, str)}
+            named += map(function.__globals__.get, own)
+            owners = members + [vars(each) for each in named if isinstance(each, ModuleType)]
+        names |= read
+        named += [owner.get(name) for owner in owners for name in own | read]
         pending += (found := set(filter(None, map(_function_in, named))) - seen)
         seen |= found
     return names

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import urllib.parse
 
 import pytest
 
@@ -175,3 +176,24 @@ def test_nested_arguments_that_are_made_for_each_record():
 
     pairs = pymr.run_sync(pymr.Job(mapper=mapper), pymr.Items(range(50)), workers=0).pairs
     assert len(set(pairs)) == len({table for _, table in pairs}) == 2
+
+
+class ReadsWithALibrary(pymr.Mapper):
+    def setup(self, context):
+        self.settings = "a=1"
+
+    def load(self):
+        return urllib.parse.parse_qs(self.settings), os.urandom(8).hex()
+
+    def map(self, offset, line, context):
+        self.scheme = offset
+        yield context.cached(self.load)[1], 1
+        yield (
+            context.cached(lambda: urllib.parse.urlsplit(self.settings).scheme or self.load())[1],
+            1,
+        )
+
+
+def test_attributes_that_a_library_happens_to_name_do_not_count(files):
+    job = pymr.Job(mapper=ReadsWithALibrary, reducer=pymr.sum)
+    assert [uses for _, uses in pymr.run_sync(job, files, workers=1).pairs] == [4, 4]
