@@ -1,7 +1,7 @@
 """Handles on a job that is running."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Generator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Generator, Iterator
 from operator import length_hint
 from types import TracebackType
 from typing import Any
@@ -38,6 +38,14 @@ class Running:
             yield self._tracker.progress()
             await asyncio.wait([self._task], timeout=interval)
         yield self._tracker.progress()
+
+
+class _Batches(AsyncIterator[Batch]):
+    def __init__(self, take: Callable[[], Awaitable[Batch]]) -> None:
+        self._take = take
+
+    async def __anext__(self) -> Batch:
+        return await self._take()
 
 
 class Stream:
@@ -90,12 +98,9 @@ class Stream:
                 self._unread = iter(batch)
         return True
 
-    async def __aiter__(self) -> AsyncIterator[tuple[Any, Any]]:
-        while True:
-            for pair in self._unread:
-                yield pair
-            if not await self._refill():
-                return
+    def __aiter__(self) -> "Stream":
+        # No generator, which would seem to have reached the end once a read had been cancelled.
+        return self
 
     async def __anext__(self) -> tuple[Any, Any]:
         while (pair := next(self._unread, None)) is None:
@@ -103,13 +108,15 @@ class Stream:
                 raise StopAsyncIteration
         return pair
 
-    async def batches(self) -> AsyncIterator[Batch]:
-        """The same pairs in lists, which is faster when there are millions."""
-        while True:
-            if batch := list(self._unread):
-                yield batch
+    async def _next_batch(self) -> Batch:
+        while not (batch := list(self._unread)):
             if not await self._refill():
-                return
+                raise StopAsyncIteration
+        return batch
+
+    def batches(self) -> AsyncIterator[Batch]:
+        """The same pairs in lists, which is faster when there are millions."""
+        return _Batches(self._next_batch)
 
     def progress(self, interval: float = 0.1) -> AsyncIterator[Progress]:
         return self._job.progress(interval)

@@ -285,3 +285,24 @@ def test_progress_only_advances_and_shows_the_status(tmp_path):
     assert fractions == sorted(fractions)
     assert any(0 < fraction < 1 for fraction in fractions)
     assert seen[-1]._replace(elapsed=0) == ("done", 1, 1, 0, 1, 0, "busy")
+
+
+@pytest.mark.parametrize("in_batches", [False, True])
+def test_a_stream_goes_on_after_a_read_has_timed_out(in_batches):
+    async def read():
+        may_start = asyncio.Event()
+
+        async def items():
+            await may_start.wait()
+            yield "a"
+
+        job = pymr.Job(reducers=0)
+        async with pymr.Engine(workers=1) as engine, engine.stream(job, pymr.Items(items())) as got:
+            reader = got.batches() if in_batches else aiter(got)
+            with pytest.raises(TimeoutError):
+                async with asyncio.timeout(0):
+                    await anext(reader)
+            may_start.set()
+            return [each async for each in reader]
+
+    assert asyncio.run(read()) == [[(0, "a")] if in_batches else (0, "a")]
