@@ -81,12 +81,12 @@ def _names_reached(roots: Iterable[Any], step: Step) -> set[str]:
         has_self |= any(isinstance(each, Step) for each in named) and "self" in code.co_freevars
         if not has_self or (read := _attributes_of_self(codes)) is None:
             read = _attributes_read(codes) | {name for name in own if callable(state.get(name))}
-            if "getattr" in own:
-                texts = chain(named, *(each.co_consts for each in codes))
-                read |= {each for each in texts if isinstance(each, str)}
+            if own & {"getattr", "vars"}:
+                spelled = state.keys() & chain(*(each.co_consts for each in codes))
+                read |= spelled or (set(state) if has_self else set())
             named += map(function.__globals__.get, own)
             owners = members + [vars(each) for each in named if isinstance(each, ModuleType)]
-        names |= read
+        names |= set(state) if has_self and "__dict__" in read else read
         named += [owner.get(name) for owner in owners for name in own | read]
         pending += (found := set(filter(None, map(_function_in, named))) - seen)
         seen |= found

@@ -110,6 +110,9 @@ class Indirect(pymr.Mapper):
             "a method as an argument": [lambda read: read(), self.decorated],
             "a slot": [lambda: self.slot],
             "getattr": [lambda: getattr(self, "name", None)],
+            "getattr of an argument": [lambda field: getattr(self, field), "name"],
+            "vars": [lambda: vars(self)["name"]],
+            "__dict__": [lambda: self.__dict__["name"]],
         }
         for way, call in calls.items():
             yield way, context.cached(*call)
