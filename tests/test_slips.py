@@ -1,10 +1,12 @@
 """A slip costs no file, shows no secret, and does not pass for success."""
 
 import json
+import subprocess
 
 import pytest
 
 from pymr.hadoop.submission import StreamingJob
+from tests.faults.support import linux_only
 
 
 def test_a_forgotten_name_after_report_costs_no_page(cli, tmp_path):
@@ -34,3 +36,12 @@ def test_hadoops_job_configuration_holds_no_key_for_s3():
     xml = StreamingJob("tag", properties, []).xml()
     assert b"nightly" in xml
     assert b"hunter2" not in xml
+
+
+@linux_only
+def test_a_full_disk_behind_stdout_is_named_in_one_line(cli):
+    with open("/dev/full", "w") as full:
+        streams = {"capture_output": False, "stdout": full, "stderr": subprocess.PIPE}
+        failed = cli("run", "wordcount", "-", "-q", input="a b\n", **streams)
+    assert failed.returncode == 1
+    assert failed.stderr == "pymr: cannot write the output: No space left on device\n"

@@ -13,6 +13,7 @@ from typing import Any, BinaryIO, NamedTuple
 from pymr._stream import Pulse
 from pymr.engine.concurrency import breathe, in_thread, task_group
 from pymr.engine.dispatch import Dispatcher
+from pymr.errors import StorageError
 from pymr.formats import StreamFormat
 from pymr.formats.records import SpooledPairs
 from pymr.formats.source import Surroundings
@@ -136,9 +137,14 @@ class StreamDelivery(Delivery):
         self.target = Target(scratch, spooled=not joins or form.needs_one_piece)
 
     def _copy(self, path: str) -> None:
-        with open(path, "rb") as piece, _writing_all(self._stream) as stream:
-            shutil.copyfileobj(piece, stream, 1 << 20)
-        self._stream.flush()
+        try:
+            with open(path, "rb") as piece, _writing_all(self._stream) as stream:
+                shutil.copyfileobj(piece, stream, 1 << 20)
+            self._stream.flush()
+        except BrokenPipeError:  # The reader has seen enough, which is no fault of the job's.
+            raise
+        except OSError as error:
+            raise StorageError(f"cannot write the output: {error.strerror or error}") from error
         os.unlink(path)
 
     async def _published(self, part: Part) -> Part:
