@@ -10,6 +10,7 @@ from pymr._values import Codec
 from pymr.errors import StorageError
 from pymr.ownership import check_own
 from pymr.storage import LOCAL, filesystem, shown
+from pymr.storage.base import Entry
 from pymr.storage.local import describe
 from pymr.storage.streams import CHUNK, ChunkStream, compression_of, decompress
 
@@ -159,14 +160,14 @@ class Source(Span):
         if not self._opened:
             return
         split = self.split
+        now: Entry | None
         if self._files is LOCAL:
             now = describe(split.path, os.fstat(self._opened[0].fileno()))
-        elif (found := self._files.entry(split.path)) is None:
-            raise _changed(split)
-        else:
-            now = found
-        rewritten = now.size == split.size and now.modified != split.modified
-        if now.identity != split.identity or now.size < split.size or rewritten:
+            if now.size == split.size and now.modified != split.modified:
+                raise _changed(split)
+        else:  # Its identity shows any write, and S3's times can move without one.
+            now = self._files.entry(split.path)
+        if now is None or now.identity != split.identity or now.size < split.size:
             raise _changed(split)
 
     def close(self) -> None:

@@ -1,6 +1,7 @@
 import contextlib
 import logging
 import random
+import time
 import traceback
 
 import pytest
@@ -104,3 +105,23 @@ def test_a_presigned_url_is_an_input(server, folder):
     put(f"{folder}/in.txt", b"a b a\n")
     url = server.client().url(f"{folder}/in.txt")
     assert pymr.run_sync(count_words(), url).pairs == [("a", 2), ("b", 1)]
+
+
+def putting_again(url, data):
+    def mapper(offset, line):
+        time.sleep(1.1)  # S3 tells times in whole seconds.
+        put(url, data)
+        yield line, 1
+
+    return pymr.Job(mapper=mapper, reducer=pymr.sum)
+
+
+def test_an_object_whose_time_alone_moves_is_the_same_input(folder):
+    put(url := f"{folder}/in.txt", b"old\n")
+    assert pymr.run_sync(putting_again(url, b"old\n"), url, workers=0).pairs == [("old", 1)]
+
+
+def test_an_object_replaced_by_one_of_its_size_fails_the_job(folder):
+    put(url := f"{folder}/in.txt", b"old\n")
+    with pytest.raises(pymr.Error, match="was replaced after the job began"):
+        pymr.run_sync(putting_again(url, b"new\n"), url, workers=0)
