@@ -244,27 +244,28 @@ cdef Context ended = Context.__new__(Context)
 
 @cython.final
 cdef class Emitter:
-    """What `pymr.tasks.yields` calls in place of each form of `yield`, until it is closed."""
+    """What `pymr.tasks.yields` uses in place of each form of `yield`, until it is closed."""
 
     cdef Context context
+    # Only the record loop calls the functions that hold this.
+    cdef PyThreadState* thread
 
     def __init__(self, Context context not None):
-        self.context = context
+        self.context, self.thread = context, PyThreadState_Get()
 
     def close(self):
         """Code holds this, and the garbage collector finds no cycle that passes through code."""
         self.context = ended
 
-    def write(self, key, value, /):
-        emit(self.context, key, value, PyThreadState_Get())
+    def __setitem__(self, value, key):
+        emit(self.context, key, value, self.thread)
 
     def write_pair(self, pair, /):
-        emit_pair(self.context, pair, PyThreadState_Get())
+        emit_pair(self.context, pair, self.thread)
 
     def write_all(self, pairs, /):
-        cdef PyThreadState* thread = PyThreadState_Get()
         for pair in pairs:
-            emit_pair(self.context, pair, thread)
+            emit_pair(self.context, pair, self.thread)
 
 
 cdef int check_result(object result) except -1:

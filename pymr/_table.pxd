@@ -29,9 +29,9 @@ cdef struct Waiting:
     i64 number
     u32 hash
     u32 row
-    u32 offset
     u32 key_size
     u32 original_size
+    u32 offset
     u32 value_size
 
 

@@ -1,4 +1,4 @@
-"""Running a generator function as a plain one, in which each `yield` is a call that emits.
+"""Running a generator function as a plain one, in which each `yield` emits directly.
 
 Making, resuming and ending a generator for every record is a sixth of a typical job's time. The
 record loop emits each pair before it resumes the generator, so the two forms do the same things in
@@ -23,25 +23,32 @@ _EMITTER = "\0pymr's emitter"
 _BREAK_EVEN = 1000
 
 
-class _YieldsToCalls(ast.NodeTransformer):
-    """It enters no `try` or `with`, which could catch what the call raises, and no other scope."""
+def _call(method: str, argument: ast.expr) -> ast.Expr:
+    function = ast.Attribute(ast.Constant(_EMITTER), method, ast.Load())
+    return ast.Expr(ast.Call(function, [argument], []))
+
+
+class _YieldsToEmits(ast.NodeTransformer):
+    """It enters no `try` or `with`, which could catch what emitting raises, and no other scope."""
 
     def generic_visit(self, node: ast.AST) -> ast.AST:
         is_plain = isinstance(node, ast.If | ast.For | ast.While | ast.Match | ast.match_case)
         return super().generic_visit(node) if is_plain else node
 
-    def visit_Expr(self, statement: ast.Expr) -> ast.Expr:
+    def visit_Expr(self, statement: ast.Expr) -> ast.stmt:
+        emitting: ast.stmt
         match statement.value:
-            case ast.Yield(ast.Tuple([_, _] as pair)) if ast.Starred not in map(type, pair):
-                method, arguments = "write", pair
+            case ast.Yield(ast.Tuple([key, value])) if ast.Starred not in (type(key), type(value)):
+                # A store costs half of a call, and `emitter[value] = key` works out the key first.
+                target = ast.Subscript(ast.Constant(_EMITTER), value, ast.Store())
+                emitting = ast.Assign([target], key)
             case ast.Yield(ast.expr() as item):
-                method, arguments = "write_pair", [item]
+                emitting = _call("write_pair", item)
             case ast.YieldFrom(items):
-                method, arguments = "write_all", [items]
+                emitting = _call("write_all", items)
             case _:
                 return statement
-        call = ast.Call(ast.Attribute(ast.Constant(_EMITTER), method, ast.Load()), arguments, [])
-        return ast.fix_missing_locations(ast.copy_location(ast.Expr(call), statement))
+        return ast.fix_missing_locations(ast.copy_location(emitting, statement))
 
 
 def _within(code: CodeType) -> Iterator[CodeType]:
@@ -80,7 +87,7 @@ def _as_plain(code: CodeType, file: str) -> CodeType | None:
             # What a generator returns is ignored, and what a plain function returns is emitted.
             if any(isinstance(node, ast.Return) and node.value for node in ast.walk(function)):
                 return None
-            function.body = list(map(_YieldsToCalls().visit, function.body))
+            function.body = list(map(_YieldsToEmits().visit, function.body))
             plain = _compile_twin(tree, code)
         except (SyntaxError, ValueError, RecursionError):
             return None

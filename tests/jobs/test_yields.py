@@ -37,6 +37,7 @@ BODIES = {
         "yield 0, n\nyield 1, 1 // (n % 100)",
         "yield 0, n\nyield [] if n == 7 else 1, n",
         "yield 0, next(iter(range(n)))",
+        "yield (items := [n, 1, 2]).pop(), items.pop()\nyield n, (n := 0)\nyield (m := n), m",
     ],
     "generator": [
         "yield n, 1\nreturn [('not', 'emitted')]",
