@@ -235,10 +235,18 @@ cdef inline bint equal_padded(Slice a, Slice b) noexcept nogil:
     return a.size <= 8 or memcmp(a.data + 8, b.data + 8, a.size - 8) == 0
 
 
+cdef inline bint is_ascii_str(object value) noexcept:
+    return type(value) is str and is_plain_ascii(value)
+
+
+cdef inline Slice ascii_of(object text) noexcept:
+    return span(<const u8*> characters(text), character_count(text))
+
+
 cdef inline object utf8(object text, Slice* result, const char* errors):
     """Point `result` at a str's UTF-8, which lives as long as the object returned."""
     if is_plain_ascii(text):
-        result[0] = span(<const u8*> characters(text), character_count(text))
+        result[0] = ascii_of(text)
         return text
     # PyUnicode_AsUTF8 would leave a copy in the user's string for as long as that lives.
     encoded = PyUnicode_AsEncodedString(text, NULL, <char*> errors)

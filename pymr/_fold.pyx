@@ -5,8 +5,8 @@ from libc.string cimport memcpy
 
 from pymr._bytes cimport (
     Buffer, Slice, add_overflows, append_byte, append_padded, character_count, contents,
-    copy_padded, empty, equal_padded, get_varint, i64, is_plain_ascii, is_small_int, prefetch,
-    put_varint, release, reserve, room, short_str, short_text, small_int_value, span, u8, u32, u64
+    copy_padded, empty, equal_padded, get_varint, i64, is_ascii_str, prefetch, put_varint,
+    release, reserve, room, short_str, short_text, span, u8, u32, u64
 )
 from pymr._groups cimport Groups
 from pymr._keys cimport STR, write_key, write_string_key
@@ -15,7 +15,8 @@ from pymr._sort cimport Sorter
 from pymr._stream cimport Entry, Sink
 from pymr._table cimport LONGEST_INLINE_TEXT, Row, Table, Waiting, enqueue, stage_short_text
 from pymr._values cimport (
-    FIXARRAY, FLOAT64, fits_word, integer_size, python_number, write_integer, write_real
+    FIXARRAY, FLOAT64, fits_word, integer_size, python_number, write_emitted, write_integer,
+    write_real
 )
 
 from pymr.errors import DataError
@@ -28,7 +29,7 @@ cdef enum:
 cdef inline int stage(Table table, object key) except -1:
     table.queued.size = table.queued_size
     cdef size_t size
-    if type(key) is str and is_plain_ascii(key):
+    if is_ascii_str(key):
         size = character_count(key)
         if size <= LONGEST_INLINE_TEXT and stage_short_text(table, STR, short_str(key, size), size):
             return 0
@@ -231,10 +232,7 @@ cdef class GroupTable(Table):
 
     cdef int put(self, object key, object value) except -1:
         stage(self, key)
-        if type(value) is int and is_small_int(value):
-            write_integer(&self.queued, small_int_value(value))
-        else:
-            self.codec.write_unordered(&self.queued, value)
+        write_emitted(&self.queued, value, self.codec)
         return enqueue(self, 0)
 
     cdef int absorb(self) except -1:

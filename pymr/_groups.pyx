@@ -4,12 +4,13 @@ cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
 
 from pymr._bytes cimport (
-    SLACK, append_padded, bytes_of, contents, empty, equal_padded, release, span, take, to_bytes,
+    SLACK, append_padded, bytes_of, contents, empty, equal_padded, i64, release, span, to_bytes,
     view
 )
 from pymr._keys cimport read_key
 from pymr._sort cimport Merger
 from pymr._stream cimport NOTE_SIZE, SHUFFLE, group_key
+from pymr._values cimport FIXMAP, UINT8, UINT64, Header, read_header
 
 import os
 from types import GenericAlias
@@ -119,8 +120,10 @@ cdef class ValueIterator:
             self.values.groups.pulse.vitals.ticks += 1
         elif not self.has_more():
             raise StopIteration
-        if self.unread.data[0] < 0x80:  # A count, most often.
-            return take(&self.unread, 1)[0]
+        cdef Header header
+        if self.unread.data[0] < FIXMAP or UINT8 <= self.unread.data[0] < UINT64:
+            read_header(&self.unread, &header)  # A count, most often.
+            return <i64> header.number
         return self.values.groups.codec.read_nested(&self.unread, 0)
 
 

@@ -1,5 +1,6 @@
 from pymr._bytes cimport (
-    Buffer, Slice, bytes_below, load, load_few, low_bytes, room, store, u8, u32, u64
+    Buffer, Slice, ascii_of, bytes_below, is_ascii_str, load, load_few, low_bytes, room, store, u8,
+    u32, u64
 )
 from pymr._values cimport Codec
 
@@ -26,7 +27,6 @@ cdef enum:
     DESCENDING = 0x50
 
 cdef bint write_key(Buffer* out, object key, int depth) except -1
-cdef Py_ssize_t write_key_and_original(Buffer* out, object key, Codec codec) except -1
 cdef int write_escaped(Buffer* out, u8 tag, Slice text) except -1
 cdef object read_key(Slice key, Slice original, Codec codec)
 cdef u32 hash_key(Slice key) noexcept nogil
@@ -49,3 +49,16 @@ cdef inline int write_string_key(Buffer* out, u8 tag, Slice text) except -1:
         return write_escaped(out, tag, text)
     out.size += text.size + 2
     return 0
+
+
+cdef inline Py_ssize_t write_key_and_original(Buffer* out, object key, Codec codec) except -1:
+    """Returns the size of the key's part."""
+    cdef size_t start = out.size
+    if is_ascii_str(key):
+        write_string_key(out, STR, ascii_of(key))
+        return out.size - start
+    cdef bint lossy = write_key(out, key, 0)
+    cdef size_t size = out.size - start
+    if lossy:
+        codec.write(out, key)
+    return size

@@ -162,16 +162,6 @@ cdef bint write_key(Buffer* out, object key, int depth) except -1:
     return lossy
 
 
-cdef Py_ssize_t write_key_and_original(Buffer* out, object key, Codec codec) except -1:
-    """Returns the size of the key's part."""
-    cdef size_t start = out.size
-    cdef bint lossy = write_key(out, key, 0)
-    cdef size_t size = out.size - start
-    if lossy:
-        codec.write(out, key)
-    return size
-
-
 cdef object parse_string(Slice* source, u8 tag):
     cdef const u8* end = <const u8*> memchr(source.data, 0, source.size)
     if end == NULL:

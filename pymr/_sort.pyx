@@ -13,7 +13,7 @@ from pymr._bytes cimport (
 from pymr._keys cimport hash_key, read_key, write_key, write_key_and_original
 from pymr._runs cimport Cursor
 from pymr._stream cimport SHUFFLE, entry_size, group_key, read_entry, write_entry
-from pymr._values cimport Codec
+from pymr._values cimport Codec, write_emitted
 
 from pymr._keys import encode_key
 from pymr.limits import record_too_large
@@ -151,6 +151,7 @@ cdef class KeyHash:
         return self.hash(bytes_of(encoded)) % parts
 
 
+@cython.final
 cdef class Sorter(Sink):
     """Gathers pairs, and spills them as a sorted run whenever `memory` is full.
 
@@ -182,7 +183,7 @@ cdef class Sorter(Sink):
         entry.sort_key_size = 0
         cdef size_t key_start = 0, values_start = staged.size
         if self.sort_key is None:
-            self.codec.write_unordered(staged, value)
+            write_emitted(staged, value, self.codec)
         else:
             self.codec.write(staged, value)
         entry.values = span(NULL, staged.size - values_start)

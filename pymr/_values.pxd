@@ -1,8 +1,8 @@
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 
 from pymr._bytes cimport (
-    Buffer, Slice, append_byte, append_number, i64, is_small_int, small_int_value, take,
-    take_number, u8, u64
+    Buffer, Slice, append_byte, append_number, ascii_of, i64, is_ascii_str, is_small_int,
+    small_int_value, take, take_number, u8, u64
 )
 
 # MessagePack's type bytes.
@@ -99,6 +99,15 @@ cdef inline int write_integer(Buffer* out, i64 number) except -1:
         return append_byte(out, <u8> number)
     cdef int code = width_code(number)
     return append_number(out, (UINT8 if number >= 0 else INT8) + code, number, 1 << code)
+
+
+cdef inline int write_emitted(Buffer* out, object value, Codec codec) except -1:
+    """`codec.write_unordered`, with no call for the commonest values."""
+    if type(value) is int and is_small_int(value):
+        return write_integer(out, small_int_value(value))
+    if is_ascii_str(value):
+        return write_text(out, STRING, ascii_of(value))
+    return codec.write_unordered(out, value)
 
 
 cdef inline int read_header(Slice* source, Header* header) except -1:
