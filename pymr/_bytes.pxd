@@ -70,6 +70,7 @@ cdef extern from *:
     const u8* memmem(const void*, size_t, const void*, size_t) nogil
     u64 swap "__builtin_bswap64" (u64) nogil
     int leading_zeros "__builtin_clzll" (u64) nogil
+    int count_ones "__builtin_popcountll" (u64) nogil
     int trailing_zeros "__builtin_ctzll" (u64) nogil
     bint add_overflows "__builtin_add_overflow" (i64, i64, i64*) nogil
     void prefetch "__builtin_prefetch" (const void*) nogil
@@ -232,7 +233,9 @@ cdef inline int compare(Slice a, Slice b) noexcept nogil:
 cdef inline bint equal_padded(Slice a, Slice b) noexcept nogil:
     if a.size != b.size or leading_word(a.data, a.size) != leading_word(b.data, b.size):
         return False
-    return a.size <= 8 or memcmp(a.data + 8, b.data + 8, a.size - 8) == 0
+    if a.size <= 16:
+        return a.size <= 8 or load(a.data + a.size - 8) == load(b.data + a.size - 8)
+    return memcmp(a.data + 8, b.data + 8, a.size - 8) == 0
 
 
 cdef inline bint is_ascii_str(object value) noexcept:

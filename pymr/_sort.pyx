@@ -7,8 +7,8 @@ cimport cython
 from libc.string cimport memcpy, memset
 
 from pymr._bytes cimport (
-    append, append_padded, bytes_of, compare, contents, empty, leading_word, leading_zeros, load,
-    prefetch, release, reserve, room, span, trailing_zeros
+    append, append_padded, bytes_of, contents, count_ones, empty, leading_word, leading_zeros,
+    load, prefetch, release, reserve, room, span, trailing_zeros
 )
 from pymr._keys cimport hash_key, read_key, write_key, write_key_and_original
 from pymr._runs cimport Cursor
@@ -22,11 +22,18 @@ from pymr.segments import BLOCK_SIZE
 cdef enum:
     INSERTION_SORT_LIMIT = 32
     WIDEST_DIGIT = 11
+    STRETCHES = 3
     PREFETCH_DISTANCE = 24
 
 cdef size_t LARGEST_BLOCK = BLOCK_SIZE
 # No key starts with 0xFF, so this word sorts after all of them.
 cdef u64 EXHAUSTED = ~(<u64> 0)
+
+# How to gather a digit from stretches of a word's bits.
+cdef struct Digit:
+    int bits
+    int shifts[STRETCHES]
+    u64 masks[STRETCHES]
 
 # Slots whose keys agree on their first `depth` bytes, and that are yet to be sorted.
 cdef struct Tie:
@@ -62,12 +69,42 @@ cdef inline void insertion_sort(Slot* slots, size_t count) noexcept nogil:
         slots[hole] = moving
 
 
+cdef inline Digit top_digit(u64 differing, int most_bits) noexcept nogil:
+    """The highest bits that differ. In text they lie in short stretches, one for each character."""
+    cdef Digit digit
+    cdef int stretch, top, length
+    cdef u64 bits
+    memset(&digit, 0, sizeof(Digit))
+    digit.bits = min(most_bits, count_ones(differing))
+    cdef int left = digit.bits
+    for stretch in range(STRETCHES):
+        if left:
+            top = 64 - leading_zeros(differing)
+            length = min(left, leading_zeros(~(differing << (64 - top)) | 1))
+            bits = ((<u64> 1) << length) - 1
+            differing ^= bits << (top - length)
+            left -= length
+            digit.shifts[stretch], digit.masks[stretch] = top - length - left, bits << left
+    for stretch in range(STRETCHES):  # More stretches were left than a digit can take.
+        digit.shifts[stretch] += left
+        digit.masks[stretch] >>= left
+    digit.bits -= left
+    return digit
+
+
+cdef inline size_t digit_of(u64 word, const Digit* digit) noexcept nogil:
+    return (
+        word >> digit.shifts[0] & digit.masks[0]
+        | word >> digit.shifts[1] & digit.masks[1]
+        | word >> digit.shifts[2] & digit.masks[2]
+    )
+
+
 cdef void sort_words(Slot* slots, Slot* spare, size_t count, bint into_spare) noexcept nogil:
     """A most-significant-digit radix sort that skips the bits on which all words agree."""
     cdef u32 ends[1 << WIDEST_DIGIT]
-    cdef u64 differing = 0, mask
+    cdef u64 differing = 0
     cdef size_t index, start = 0, size
-    cdef int bits, shift
     if count > INSERTION_SORT_LIMIT:
         for index in range(count):
             differing |= slots[index].word ^ slots[0].word
@@ -78,22 +115,21 @@ cdef void sort_words(Slot* slots, Slot* spare, size_t count, bint into_spare) no
             memcpy(spare, slots, count * sizeof(Slot))
         return
 
-    bits = min(<int> WIDEST_DIGIT, max(8, 63 - leading_zeros(count)))
-    shift = max(0, 64 - leading_zeros(differing) - bits)
-    mask = (1 << bits) - 1
-    memset(ends, 0, sizeof(u32) << bits)
+    cdef Digit digit = top_digit(differing, min(<int> WIDEST_DIGIT, 65 - leading_zeros(count)))
+    cdef size_t buckets = 1 << digit.bits
+    memset(ends, 0, sizeof(u32) * buckets)
     for index in range(count):
-        ends[slots[index].word >> shift & mask] += 1
-    for index in range(mask + 1):
+        ends[digit_of(slots[index].word, &digit)] += 1
+    for index in range(buckets):
         size = ends[index]
         ends[index] = start
         start += size
     for index in range(count):
-        start = slots[index].word >> shift & mask
+        start = digit_of(slots[index].word, &digit)
         spare[ends[start]] = slots[index]
         ends[start] += 1
     start = 0
-    for index in range(mask + 1):
+    for index in range(buckets):
         size = ends[index] - start
         if size > 1:
             sort_words(spare + start, slots + start, size, not into_spare)
@@ -360,12 +396,12 @@ cdef class Merger:
 
     cdef bint breaks_tie(self, Py_ssize_t a, Py_ssize_t b) noexcept:
         """Whether `a` comes before `b`, given that their first words are equal."""
-        cdef int order = 0
         if self.entries[a] == NULL or self.entries[b] == NULL:
             return self.entries[a] != NULL
-        if self.entries[a].key.size > 8:
-            order = compare(self.entries[a].key, self.entries[b].key)
-        return order < 0 if order else a < b
+        cdef Slice first = self.entries[a].key, second = self.entries[b].key
+        cdef size_t most = min(first.size, second.size)
+        cdef size_t same = common_prefix(first.data, second.data, most)
+        return first.data[same] < second.data[same] if same < most else a < b
 
     cdef Py_ssize_t play(self, Py_ssize_t node) noexcept:
         """Fill in the losers below `node`, and return its winner."""
