@@ -43,20 +43,23 @@ def _fields(name: str, item: Any) -> dict[str, Any]:
     return {name: item}
 
 
-def _classes(items: list[Any]) -> set[type]:
-    return set(map(type, items)) - {NoneType}
+def _spread(name: str, side: list[Any]) -> dict[str, list[Any]]:
+    """The columns that some keys, or some values, fill."""
+    classes = set(map(type, side))
+    if not any(issubclass(cls, dict | tuple) for cls in classes):
+        return {} if classes == {NoneType} else {name: side}
+    if len(classes) == 1 and isinstance(side[0], tuple) and len(set(map(len, side))) == 1:
+        names = _fields(name, side[0])
+        return {field: list(map(itemgetter(at), side)) for at, field in enumerate(names)}
+    rows = side if classes == {dict} else [_fields(name, item) for item in side]
+    names = dict.fromkeys(chain.from_iterable(rows))
+    return {field: [row.get(field) for row in rows] for field in names}
 
 
 def _columns(pairs: list[Pair]) -> dict[str, list[Any]]:
     columns: dict[str, list[Any]] = {}
     for place, name in enumerate(("key", "value")):
-        side = list(map(itemgetter(place), pairs))
-        if any(issubclass(cls, dict | tuple) for cls in _classes(side)):
-            rows = [_fields(name, item) for item in side]
-            names = dict.fromkeys(field for row in rows for field in row)
-            spread = {field: [row.get(field) for row in rows] for field in names}
-        else:
-            spread = {name: side} if any(item is not None for item in side) else {}
+        spread = _spread(name, list(map(itemgetter(place), pairs)))
         if shared := columns.keys() & spread.keys():
             raise DataError(f"the key and the value both fill the Parquet column {shared.pop()!r}")
         columns |= spread
@@ -82,7 +85,7 @@ def _nanoseconds(item: Any) -> Any:
 
 def _check_kinds(name: str, items: list[Any], seen: dict[str, set[str]]) -> None:
     """Refuse what pyarrow would convert without a word, as it does a datetime among dates."""
-    kinds = set(map(_kind, _classes(items)))
+    kinds = set(map(_kind, set(map(type, items)) - {NoneType}))
     present = [] if kinds <= {"number", "str"} else [item for item in items if item is not None]
     if kinds & {"datetime", "Timedelta"} and any(map(_nanoseconds, present)):
         raise DataError(
