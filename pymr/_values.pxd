@@ -54,7 +54,7 @@ cdef class Codec:
     cdef readonly object dumps
     cdef bint keeps_desc, dropped_desc
     cdef dict layouts
-    cdef dict classes
+    cdef dict makers
 
     cdef int write(self, Buffer* out, object value) except -1
     cdef int write_unordered(self, Buffer* out, object value) except -1

@@ -11,7 +11,7 @@ from pymr._bytes cimport (
 
 import pickle
 
-from pymr import extensions
+from pymr import extensions, layouts
 from pymr.errors import DataError
 from pymr.limits import MAX_DEPTH, MAX_RECORD, record_too_large
 
@@ -28,6 +28,7 @@ cdef enum:
     NAMED_TUPLE = 101
     INSTANCE = 102
     DESC = 103
+    BY_RECIPE = 104
 
 
 class TooDeep(Exception):
@@ -151,7 +152,7 @@ cdef class Codec:
         self.dumps = dumps
         self.keeps_desc = keeps_desc
         self.layouts = {}
-        self.classes = {}
+        self.makers = {}
 
     def encode(self, value):
         cdef Buffer out = Buffer(NULL, 0, 0)
@@ -247,24 +248,28 @@ cdef class Codec:
             append_number(out, EXT8 + width_code(len(body)), len(body), 1 << width_code(len(body)))
             append_byte(out, code)
             return append(out, <const char*> body, len(body))
+        name, take_apart = <tuple> detail
+        if (parts := take_apart(value)) is None:
+            return self.write_pickle(out, value)
         start = open_extension(out, code)
-        write_text(out, BINARY, bytes_of(detail))
-        if code == NAMED_TUPLE:
-            self.write_nested(out, tuple(value), depth + 1)
-        else:
-            self.write_nested(out, value.__dict__, depth + 1)
+        write_text(out, BINARY, bytes_of(name))
+        self.write_nested(out, parts, depth + 1)
         close_extension(out, start)
         return 0
 
     def layout_of(self, cls):
-        """The extension code for a class, with its packer or its pickled name."""
+        """The extension code for a class, with its packer or its pickle and `take_apart`."""
         scalar = extensions.packer_for(cls)
         if scalar is not None:
             return scalar
-        if self.dumps is not None and extensions.is_named_tuple(cls):
-            return NAMED_TUPLE, self.dumps(cls)
-        if self.dumps is not None and extensions.is_plain_class(cls):
-            return INSTANCE, self.dumps(cls)
+        if self.dumps is None:
+            return PICKLE, None
+        if layouts.is_named_tuple(cls):
+            return NAMED_TUPLE, (self.dumps(cls), tuple)
+        if layouts.is_plain_class(cls):
+            return INSTANCE, (self.dumps(cls), vars)
+        if recipe := layouts.recipe_for(cls):
+            return BY_RECIPE, (self.dumps(cls), recipe.take_apart)
         return PICKLE, None
 
     cdef int write_pickle(self, Buffer* out, object value) except -1:
@@ -345,12 +350,16 @@ cdef class Codec:
         first = self.read_nested(&body, depth)
         if code == DESC:
             return Desc(first)
-        cls = self.classes.get(first)
-        if cls is None:
-            cls = self.classes[first] = pickle.loads(first)
+        maker = self.makers.get(first)
+        if maker is None:
+            cls = pickle.loads(first)
+            maker = layouts.recipe_for(cls).put_together if code == BY_RECIPE else cls
+            self.makers[first] = maker
+        if code == BY_RECIPE:
+            return maker(self.read_nested(&body, depth))
         if code == NAMED_TUPLE:
-            return new_tuple(cls, self.read_nested(&body, depth))
-        instance = new_object(cls)
+            return new_tuple(maker, self.read_nested(&body, depth))
+        instance = new_object(maker)
         set_attribute(instance, "__dict__", self.read_nested(&body, depth))
         return instance
 

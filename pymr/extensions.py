@@ -1,9 +1,8 @@
 """The value codec's rarer types, each a MessagePack extension. The codes are a stored format."""
 
-import copyreg
 import importlib
 from collections.abc import Callable
-from datetime import date, datetime, time, timedelta, timezone
+from datetime import UTC, date, datetime, time, timedelta, timezone
 from functools import cache
 from typing import Any
 
@@ -23,10 +22,10 @@ def _pack_clock(moment: datetime | time) -> bytes | None:
     zone: Any = moment.tzinfo
     if zone is None and not moment.fold:
         return _pack(moment.isoformat())
-    if zone is None or type(zone) is timezone:
-        name = (
-            None if zone is None or str(zone) == str(timezone(zone.utcoffset(None))) else str(zone)
-        )
+    if zone is None or zone is UTC:
+        return _pack([moment.isoformat(), moment.fold, None, None])
+    if type(zone) is timezone:
+        name = None if str(zone) == str(timezone(zone.utcoffset(None))) else str(zone)
         return _pack([moment.isoformat(), moment.fold, None, name])
     if type(zone) is _class("zoneinfo", "ZoneInfo") and zone.key:
         return _pack([moment.replace(tzinfo=None).isoformat(), moment.fold, zone.key, None])
@@ -38,7 +37,7 @@ def _unpack_clock(cls: Any, body: bytes) -> Any:
     if isinstance(fields, str):
         return cls.fromisoformat(fields)
     text, fold, zone_key, offset_name = fields
-    moment = cls.fromisoformat(text).replace(fold=fold)
+    moment = cls.fromisoformat(text).replace(fold=fold) if fold else cls.fromisoformat(text)
     if zone_key is not None:
         return moment.replace(tzinfo=_class("zoneinfo", "ZoneInfo")(zone_key))
     if offset_name is not None:
@@ -84,30 +83,3 @@ def unpack(code: int, body: bytes) -> Any:
     if code not in _UNPACKERS:
         raise ValueError(f"unknown extension {code}")
     return _UNPACKERS[code](body)
-
-
-def _pickles_by_default(cls: type) -> bool:
-    hooks = ("__reduce_ex__", "__reduce__", "__getstate__", "__setstate__", "__getnewargs_ex__")
-    inherited = all(getattr(cls, hook, None) is getattr(object, hook, None) for hook in hooks)
-    return inherited and cls not in copyreg.dispatch_table
-
-
-def is_named_tuple(cls: type) -> bool:
-    """Whether an instance is its fields and nothing more."""
-    is_record = issubclass(cls, tuple) and hasattr(cls, "_fields")
-    return is_record and not cls.__dictoffset__ and _pickles_by_default(cls)
-
-
-class _Plain:
-    pass
-
-
-def is_plain_class(cls: Any) -> bool:
-    """Whether an instance is its `__dict__` and nothing more, as most dataclasses are."""
-    return (
-        cls.__new__ is object.__new__
-        and cls.__basicsize__ == _Plain.__basicsize__
-        and bool(cls.__dictoffset__)
-        and not any(vars(base).get("__slots__") for base in cls.__mro__)
-        and _pickles_by_default(cls)
-    )

@@ -45,6 +45,12 @@ def _is_importable(thing: Any) -> bool:
     return getattr(module, thing.__qualname__, None) is thing
 
 
+def _needs_its_slots(cls: type) -> bool:
+    """`Enum` and `typing.NamedTuple` settle a class's slots themselves, and refuse to be told."""
+    is_typed_tuple = {"_fields", "__orig_bases__"} <= vars(cls).keys() and issubclass(cls, tuple)
+    return "__slots__" in vars(cls) and not is_typed_tuple and not issubclass(cls, enum.Enum)
+
+
 @functools.cache
 def pickler_class() -> Any:
     import cloudpickle  # Workers that run built-in jobs never need it.
@@ -59,6 +65,8 @@ def pickler_class() -> Any:
         def reducer_override(self, thing: Any) -> Any:
             if isinstance(thing, _CachedFunction) and not _is_importable(thing):
                 return _cached_again, (thing.__wrapped__, thing.cache_parameters())
+            if type(thing) is functools.cached_property:  # Before Python 3.12 it holds a lock.
+                return type(thing), (thing.func,), {"attrname": thing.attrname}
             if isinstance(thing, CodeType):  # cloudpickle drops the file's name from tracebacks.
                 file = thing.co_filename
                 source = None if os.path.exists(file) else linecache.getlines(file)
@@ -75,7 +83,7 @@ def pickler_class() -> Any:
             if self.name_stray:
                 return carried_class, self.name_stray(thing)
             maker, (*arguments, tracking_id, extra), *rest = reduction
-            if "__slots__" in vars(thing) and not issubclass(thing, enum.Enum):
+            if _needs_its_slots(thing):
                 # cloudpickle would give it a __dict__, and its instances another shape.
                 arguments[-1] = {**arguments[-1], "__slots__": vars(thing)["__slots__"]}
             if self.gathers:
