@@ -13,7 +13,7 @@ from pymr.formats.source import Split
 from pymr.job.spec import Job, by_range
 from pymr.limits import record_limit
 from pymr.tasks.loaders import Tables
-from pymr.tasks.pickling import pickle_code, unpickle_code, value_pickler
+from pymr.tasks.pickling import IMPORT_IT, pickle_code, unpickle_code, value_pickler
 
 _SPOOL = Spool()
 
@@ -59,6 +59,6 @@ def freeze(program: Program) -> tuple[bytes, Runtime]:
     except Exception as error:
         raise UsageError(
             f"the job or its params cannot be sent to a worker: {error}. Open files, locks and "
-            "connections must be made there, in setup() or with context.cached()"
+            f"connections must be made there, in setup() or with context.cached(). {IMPORT_IT}"
         ) from None
     return code, Runtime(program, tokens, in_caller=True)

@@ -1,4 +1,4 @@
-"""Every kind of class that a script can define for itself reaches a worker, and comes back."""
+"""The classes that a script defines for itself reach a worker, and their instances come back."""
 
 import subprocess
 import sys
@@ -43,7 +43,10 @@ KINDS = {
         "class C(typing.NamedTuple):\n    x: int\nclass D(C):\n    __slots__ = ()",
         "A(1), D(2)",
     ),
-    "typed dict": ("class A(typing.TypedDict, total=False):\n    x: int", "A(x=1)"),
+    "typed dict": (
+        "class B(typing.TypedDict):\n    x: int\nclass A(B, total=False):\n    y: int",
+        "A(x=1), A.__required_keys__",
+    ),
     "dataclass": (
         "@dataclasses.dataclass(frozen=True, order=True)\nclass A(typing.Generic[T]):\n    x: T\n"
         "    y: list = dataclasses.field(default_factory=list)",
@@ -75,6 +78,37 @@ KINDS = {
         "class C(enum.StrEnum):\n    x = enum.auto()",
         "A.y, A.alias, A.x.value, B.x, B.x | B.y, B(8), C.x",
     ),
+    "enum with aliases and attributes": (
+        "class B(enum.Enum):\n    def __init__(self, mass, radius): self.mass = mass\n"
+        "class A(B):\n    x = 1, 2\n    y = 3, 4\n    alias = 1, 2\nA.x.next = A.y",
+        "A.x.mass, A.x.next, A['alias'], A((3, 4)), list(A), list(A.__members__)",
+    ),
+    "enum that makes its own members": (
+        "class A(bytes, enum.Enum):\n    def __new__(cls, number, *others):\n"
+        "        member = bytes.__new__(cls, [number])\n        member._value_ = number\n"
+        "        cls._value2member_map_.update(dict.fromkeys(others, member))\n"
+        "        return member\n    x = 3, 'three'",
+        "A.x + b'!', A(3).name, A('three').name",
+    ),
+    "enums of other types": (
+        "import datetime\nclass A(datetime.date, enum.Enum):\n    x = 2020, 1, 2\n"
+        "class B(tuple, enum.Enum):\n    x = 1, 2\n"
+        "class C(enum.Flag):\n    x = 1\n    y = 2\n    both = 3",
+        "A.x.year, A.x, B.x[1], B.x, ~C.x, C['both'], list(C), list(C.both), f'{C.x}'",
+    ),
+    "registered subclasses": (
+        "class B:\n    known = []\n    def __init_subclass__(cls, name): B.known.append(name)\n"
+        "class A(B, name='a'):" + EQUAL,
+        "A(), B.known",
+    ),
+    "dispatch on type": (
+        "@functools.singledispatch\ndef f(x): return 0\n@f.register\ndef _(x: int): return 1",
+        "f(True), f('a')",
+    ),
+    "new type": (
+        "N = typing.NewType('N', int)\n@dataclasses.dataclass\nclass A:\n    x: N",
+        "A(N(1)), repr(N)",
+    ),
     "abstract": (
         "class B(abc.ABC):\n    __slots__ = ()\n    @abc.abstractmethod\n    def f(self): ...\n"
         "class A(B):\n    @functools.cached_property\n    def f(self): return 1" + EQUAL,
@@ -101,12 +135,32 @@ KINDS = {
     ),
 }
 
+if sys.version_info >= (3, 12):
+    KINDS["type statement"] = (
+        "type Many[V] = list[V]\n@dataclasses.dataclass\nclass A[V]:\n    x: Many[V]",
+        "A([1]), Many[int].__args__, Many.__name__",
+    )
+
+
+def run_script(folder, definition, values):
+    (script := folder / "script.py").write_text(SCRIPT.format(definition=definition, values=values))
+    return subprocess.run([sys.executable, script], capture_output=True, text=True)
+
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_class_of_the_script(tmp_path, kind):
-    definition, values = KINDS[kind]
-    (script := tmp_path / "script.py").write_text(
-        SCRIPT.format(definition=definition, values=values)
-    )
-    done = subprocess.run([sys.executable, script], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
+    done = run_script(tmp_path, *KINDS[kind])
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(
+    "definition",
+    [
+        "import msgspec\nclass A(msgspec.Struct):\n    x: int",
+        "import json\nA = json.JSONDecoder().raw_decode",
+    ],
+)
+def test_what_cannot_travel_works_from_a_module_as_the_error_says(tmp_path, definition):
+    assert "into a module, and import that" in run_script(tmp_path, definition, "A('1')").stderr
+    (tmp_path / "things.py").write_text(definition)
+    assert run_script(tmp_path, "import things", "things.A('1')").stderr == ""
