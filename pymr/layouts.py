@@ -51,14 +51,14 @@ def is_plain_class(cls: Any) -> bool:
 
 
 def _by_name(cls: type[enum.Enum]) -> Recipe:
-    names = {id(member): name for name, member in cls.__members__.items()}
+    names = {id(member): member._name_ for member in cls.__members__.values()}
     return Recipe(lambda member: names.get(id(member)), cls.__members__.__getitem__)
 
 
 def _by_fields(cls: Any) -> Recipe | None:
     """For a dataclass with slots, if they are its fields and nothing more."""
     slots = [slot for base in cls.__mro__ for slot in vars(base).get("__slots__", ())]
-    names = [slot for slot in slots if slot != "__weakref__"]
+    names = sorted(set(slots) - {"__weakref__"})  # Slots may be a set, whose order is chance.
     if (
         cls.__dictoffset__
         or cls.__new__ is not object.__new__

@@ -52,7 +52,7 @@ def pickler_class() -> Any:
                 return carried_class, self.name_stray(thing)
             if self.gathers:
                 self.tokens[thing] = os.urandom(6).hex()
-                reduction = untracked(thing, reduction)
+                reduction = untracked(reduction)
             return reduce_class(thing, reduction, self.carries)
 
         def carries(self, cls: type) -> bool:

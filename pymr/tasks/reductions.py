@@ -10,6 +10,7 @@ import sys
 import typing
 import weakref
 from collections.abc import Callable
+from inspect import getmro
 from types import CodeType
 from typing import Any
 
@@ -44,7 +45,8 @@ def reduce_object(thing: Any) -> Reduction | None:
         return _cached_again, (thing.__wrapped__, thing.cache_parameters())
     if kind is functools.cached_property:  # Before Python 3.12 it holds a lock.
         return kind, (thing.func,), {"attrname": thing.attrname}
-    if kind is weakref.WeakKeyDictionary:  # Every `singledispatch` function has one.
+    # Every `singledispatch` function has one. Keys other than classes would be lost on the way.
+    if kind is weakref.WeakKeyDictionary and all(isinstance(key, type) for key in thing):
         return kind, (), None, None, iter(list(thing.items()))
     if kind is struct.Struct:  # As common a constant as a compiled pattern.
         return kind, (thing.format,)
@@ -56,23 +58,24 @@ def reduce_object(thing: Any) -> Reduction | None:
     return None
 
 
-def _define_quietly(hooked: list[type], define: Callable[..., type], *arguments: Any) -> type:
-    """What a carried base's `__init_subclass__` did is in the state that is carried."""
-    hooks = {base: vars(base).get("__init_subclass__") for base in hooked}
-    hooks = {base: hook for base, hook in hooks.items() if hook}
-    for base in hooks:
-        delattr(base, "__init_subclass__")
+def _define_quietly(hooks: list[tuple[type, str]], define: Any, *arguments: Any) -> Any:
+    """What the carried code that watches new classes did is in the state that is carried."""
+    held = {(cls, name): vars(cls)[name] for cls, name in hooks if name in vars(cls)}
+    for cls, name in held:
+        delattr(cls, name)
     try:
         return define(*arguments)
     finally:
-        for base, hook in hooks.items():
-            type.__setattr__(base, "__init_subclass__", hook)
+        for (cls, name), hook in held.items():
+            type.__setattr__(cls, name, hook)
 
 
 def _define_enum(
-    metaclass: Any, name: str, bases: tuple[type, ...], members: dict[str, Any]
+    metaclass: Any, name: str, bases: Any, members: dict[str, Any], boundary: Any, tracking_id: Any
 ) -> Any:
     """The arguments of the enum's own `__new__` and `__init__` are gone, so neither is run."""
+    from cloudpickle.cloudpickle import _lookup_class_or_track
+
     pending = iter(members.values())
 
     def new_member(cls: Any, *_: object) -> Any:
@@ -85,9 +88,9 @@ def _define_enum(
     body["__new__"], body["__init__"] = new_member, lambda *_: None
     for member_name, (value, _) in members.items():
         body[member_name] = enum.member(value)
-    cls = metaclass(name, bases, body)
+    cls = metaclass(name, bases, body, **({"boundary": boundary} if boundary else {}))
     del cls.__init__, cls.__new_member__
-    return cls
+    return _lookup_class_or_track(tracking_id, cls)
 
 
 def _fill_enum(cls: Any, state: tuple[Any, ...]) -> None:
@@ -98,20 +101,17 @@ def _fill_enum(cls: Any, state: tuple[Any, ...]) -> None:
     cls._value2member_map_.update({value: cls[name] for value, name in names})
 
 
-def _mixed_in(member: Any) -> tuple[Any, ...]:
-    """The arguments that make the str, the int or whatever else a member also is."""
-    base = member._member_type_
-    if base.__new__ is object.__new__:
-        return ()
-    has_arguments = hasattr(base, "__getnewargs__")
-    return tuple(base.__getnewargs__(member) if has_arguments else base.__reduce__(member)[1])
-
-
 def _reduce_enum(cls: Any, reduction: Reduction) -> Reduction:
     """cloudpickle would drop its aliases and its members' attributes."""
-    _, _, (attributes, slots), _, _, fill_class = reduction
-    members = cls.__members__
-    definition = {name: (member._value_, _mixed_in(member)) for name, member in members.items()}
+    _, (*_, tracking_id, _), (attributes, slots), _, _, fill_class = reduction
+    members, mixed_in = cls.__members__, cls._member_type_
+    arguments_of = getattr(mixed_in, "__getnewargs__", None)
+    if not arguments_of and mixed_in.__new__ is not object.__new__:
+        return reduction  # Such a member, as one that is a list, is made again from its value.
+    definition = {
+        name: (member._value_, arguments_of(member) if arguments_of else ())
+        for name, member in members.items()
+    }
     state = (
         fill_class,
         ({name: each for name, each in attributes.items() if name not in members}, slots),
@@ -119,28 +119,32 @@ def _reduce_enum(cls: Any, reduction: Reduction) -> Reduction:
         {name: vars(member) for name, member in members.items()},
         [(value, m._name_) for value, m in cls._value2member_map_.items() if m._name_ in members],
     )
-    arguments = type(cls), cls.__name__, cls.__bases__, definition
+    boundary = cls._boundary_ if issubclass(cls, enum.Flag) else None
+    arguments = type(cls), cls.__name__, cls.__bases__, definition, boundary, tracking_id
     return _define_enum, arguments, state, None, None, _fill_enum
 
 
-def untracked(cls: type, reduction: Reduction) -> Reduction:
+def _reduce_other_class(cls: type, reduction: Reduction) -> Reduction:
+    define, (metaclass, name, bases, body, *tracking), *rest = reduction
+    # Without its slots it would have a __dict__. `typing.NamedTuple` refuses to be told them.
+    if "__slots__" in vars(cls) and not ("_fields" in vars(cls) and bases != cls.__bases__):
+        body = {**body, "__slots__": vars(cls)["__slots__"]}
+    if typing.is_typeddict(cls):
+        bases = tuple(base for base in bases if base is not dict)
+    return define, (metaclass, name, bases, body, *tracking), *rest
+
+
+def untracked(reduction: Reduction) -> Reduction:
     """With no tracking id, each run gets a class of its own in a shared worker."""
-    if issubclass(cls, enum.Enum):
-        return _reduce_enum(cls, reduction)
     define, (*arguments, _, extra), *rest = reduction
     return define, (*arguments, None, extra), *rest
 
 
 def reduce_class(cls: type, reduction: Reduction, is_carried: Callable[[type], bool]) -> Reduction:
     """Mends cloudpickle's `reduction` of a class that cannot be imported."""
-    define, arguments, *rest = reduction
-    if not issubclass(cls, enum.Enum):
-        metaclass, name, bases, body, *tracking = arguments
-        # Without its slots it would have a __dict__. `typing.NamedTuple` refuses to be told them.
-        if "__slots__" in vars(cls) and not ("_fields" in vars(cls) and bases != cls.__bases__):
-            body = {**body, "__slots__": vars(cls)["__slots__"]}
-        if typing.is_typeddict(cls):
-            bases = tuple(base for base in bases if base is not dict)
-        arguments = metaclass, name, bases, body, *tracking
-    hooked = [base for base in cls.__mro__[1:] if "__init_subclass__" in vars(base)]
-    return _define_quietly, (list(filter(is_carried, hooked)), define, *arguments), *rest
+    mend = _reduce_enum if issubclass(cls, enum.Enum) else _reduce_other_class
+    define, arguments, *rest = mend(cls, reduction)
+    watchers = [(base, "__init_subclass__") for base in cls.__mro__[1:]]
+    watchers += [(each, name) for each in getmro(type(cls)) for name in ("__new__", "__init__")]
+    hooks = [(each, name) for each, name in watchers if name in vars(each) and is_carried(each)]
+    return _define_quietly, (hooks, define, *arguments), *rest

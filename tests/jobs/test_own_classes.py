@@ -1,9 +1,12 @@
 """The classes that a script defines for itself reach a worker, and their instances come back."""
 
+import enum
 import subprocess
 import sys
 
 import pytest
+
+import pymr
 
 SCRIPT = """
 import abc, collections, dataclasses, enum, functools, typing
@@ -91,15 +94,32 @@ KINDS = {
         "A.x + b'!', A(3).name, A('three').name",
     ),
     "enums of other types": (
-        "import datetime\nclass A(datetime.date, enum.Enum):\n    x = 2020, 1, 2\n"
+        "class A(set, enum.Enum):\n    x = {1}\nclass D(list, enum.Enum):\n    x = [1]\n"
         "class B(tuple, enum.Enum):\n    x = 1, 2\n"
         "class C(enum.Flag):\n    x = 1\n    y = 2\n    both = 3",
-        "A.x.year, A.x, B.x[1], B.x, ~C.x, C['both'], list(C), list(C.both), f'{C.x}'",
+        "1 in A.x, D.x[0], B.x[1], B.x, ~C.x, C['both'], list(C), list(C.both), f'{C.x}'",
     ),
     "registered subclasses": (
         "class B:\n    known = []\n    def __init_subclass__(cls, name): B.known.append(name)\n"
         "class A(B, name='a'):" + EQUAL,
         "A(), B.known",
+    ),
+    "flag that keeps other bits": (
+        "class A(enum.Flag, boundary=enum.KEEP):\n    x = 1\n    y = 4\nNOT_X = ~A.x",
+        "A.x, NOT_X, A(8)",
+    ),
+    "slots in a set": (
+        "@dataclasses.dataclass\nclass A:\n    __slots__ = set('uvwxyz')\n"
+        "    u: int; v: int; w: int; x: int; y: int; z: int",
+        "A(*range(6))",
+    ),
+    "registering metaclass": (
+        "known = []\nclass M(type):\n"
+        "    def __new__(cls, name, bases, body, size):\n"
+        "        return super().__new__(cls, name, bases, {**body, 'size': size})\n"
+        "    def __init__(cls, name, *_, size): known.append(name)\n"
+        "class A(metaclass=M, size=1):" + EQUAL,
+        "A(), A.size, known[:1] == known, M('B', (), {}, size=2).size, known.pop()",
     ),
     "dispatch on type": (
         "@functools.singledispatch\ndef f(x): return 0\n@f.register\ndef _(x: int): return 1",
@@ -164,3 +184,15 @@ def test_what_cannot_travel_works_from_a_module_as_the_error_says(tmp_path, defi
     assert "into a module, and import that" in run_script(tmp_path, definition, "A('1')").stderr
     (tmp_path / "things.py").write_text(definition)
     assert run_script(tmp_path, "import things", "things.A('1')").stderr == ""
+
+
+def test_an_enum_that_only_the_input_names(run):
+    class Planet(enum.Enum):
+        EARTH = 5, 6
+        HOME = 5, 6  # noqa: PIE796
+
+        def __init__(self, mass, radius):
+            self.mass = mass
+
+    job = pymr.Job(mapper=lambda position, planet: [(planet.mass, type(planet).HOME)])
+    assert run(job, pymr.Items([Planet.EARTH])).pairs == [(5, Planet.EARTH)]
