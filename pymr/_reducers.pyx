@@ -24,6 +24,12 @@ cdef int check_addable(object value) except -1:
     return 0
 
 
+cdef bint is_narrow_array(object value) except -1:
+    """Adding arrays of bools or small integers wraps round, where `numpy.sum` widens them."""
+    dtype = getattr(value, "dtype", None)
+    return getattr(dtype, "kind", None) in ("b", "i", "u") and dtype.itemsize < 8
+
+
 cdef object scaled(object number):
     numerator, denominator = number.as_integer_ratio()
     return (numerator << SCALE) // denominator
@@ -76,6 +82,8 @@ cdef class Total:
     cdef int add_other(self, object value) except -1:
         """A `+` for each value would copy a collection again and again, in quadratic time."""
         cls = type(value)
+        if cls is not self.growing and is_narrow_array(value):
+            value = value.astype("int64")
         if not self.has_others:
             self.others, self.has_others = value, True
         elif cls is not self.growing:

@@ -137,6 +137,13 @@ cdef int skip_value(Slice* source) except -1:
     return 0
 
 
+cdef object unpickle(bytes data):
+    try:
+        return pickle.loads(data)
+    except (TypeError, AttributeError) as error:
+        raise DataError(f"an emitted value cannot be rebuilt from its pickle: {error}") from None
+
+
 cdef int check_length(Slice items, size_t count) except -1:
     """Arrays within arrays could each claim the same bytes, and reserve memory for them all."""
     for _ in range(count):
@@ -346,7 +353,7 @@ cdef class Codec:
         if self.dumps is None:
             raise ValueError(f"unknown extension {code}")
         if code == PICKLE:
-            return pickle.loads(to_bytes(body))
+            return unpickle(to_bytes(body))
         first = self.read_nested(&body, depth)
         if code == DESC:
             return Desc(first)

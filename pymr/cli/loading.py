@@ -74,7 +74,13 @@ def load_job(reference: str, params: Mapping[str, Any]) -> Job | Chain:
     if reference in BUILT_IN_JOBS:
         return BUILT_IN_JOBS[reference](params)
     source, name, is_file = split_reference(reference)
+    folder = os.getcwd()
     found = vars(_load_module(source, bool(name), is_file))
+    if os.getcwd() != folder:
+        raise UsageError(
+            f"{source} changes the working folder, which would move the command line's paths. "
+            "Build its own paths from __file__ instead"
+        )
     jobs = {name: job for name, job in found.items() if isinstance(job, Job | Chain)}
     name = name or (next(iter(jobs)) if len(jobs) == 1 else "job")
     if name not in jobs:

@@ -20,6 +20,8 @@ def _simpler(value: Any) -> Any:
         return value.value
     if value is None or isinstance(value, bool):  # As a dict's key.
         return to_json(value).decode()
+    if isinstance(value, tuple):
+        raise TypeError("a dict's key cannot be a tuple: emit list(the_dict.items())")
     if hasattr(value, "tolist"):
         if hasattr(value, "to_dict"):
             raise TypeError(f"a {type(value).__name__} would lose its labels: emit its .to_dict()")

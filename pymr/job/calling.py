@@ -2,6 +2,7 @@
 
 import builtins
 import inspect
+import itertools
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any
@@ -17,8 +18,11 @@ _PYTHONS_OWN = {"sum": "sum", "min": "min", "max": "max", "len": "count"}
 
 
 def _signature(function: Function) -> inspect.Signature | None:
+    """A decorator's own parameters count, unless it only passes its arguments on."""
+    code = getattr(function, "__code__", None)
+    passes_on = not code or bool(code.co_flags & inspect.CO_VARARGS)
     try:
-        return inspect.signature(function)
+        return inspect.signature(function, follow_wrapped=passes_on)
     except ValueError:  # Some compiled functions have none.
         return None
 
@@ -43,6 +47,8 @@ def bind(function: Function | None) -> tuple[Function | None, bool]:
         return lambda key, value, context: function(context, key, value), True
     if place == 1:
         return lambda key, value, context: function(key, context, value), True
+    if place == 2 and signature.parameters["context"].kind < inspect.Parameter.VAR_POSITIONAL:
+        return function, True
     return lambda key, value, context: function(key, value, context=context), True
 
 
@@ -82,6 +88,12 @@ def _check_class(role: str, cls: type, base: type[Step], method: str, second: st
     if getattr(cls, method) is getattr(base, method) and hasattr(cls, role):
         raise UsageError(f"{cls.__name__} defines {role}(). Write: def {method}(self, key, ...)")
     hooks = (method, "setup", "cleanup")
+    for later, name in itertools.product(cls.__mro__[cls.__mro__.index(Step) + 1 :], hooks):
+        if name in vars(later) and getattr(cls, name) is getattr(base, name):
+            raise UsageError(
+                f"{later.__name__}.{name} would never be called. "
+                f"Write: class {cls.__name__}({later.__name__}, pymr.{base.__name__})"
+            )
     if cls is not base and all(getattr(cls, hook) is getattr(base, hook) for hook in hooks):
         raise UsageError(f"{cls.__name__} does nothing. Write: def {method}(self, key, ...)")
     if isinstance(inspect.getattr_static(cls, method), FunctionType):

@@ -6,9 +6,11 @@ import os
 import pickle
 import weakref
 from collections.abc import Callable
+from types import CodeType, ModuleType
 from typing import Any
 
-from pymr.tasks.reductions import reduce_class, reduce_object, untracked
+from pymr.tasks.class_reductions import reduce_class, untracked
+from pymr.tasks.reductions import reduce_object, reduce_shared, submodules_named
 
 IMPORT_IT = "Move a class or a constant that cannot travel into a module, and import that."
 
@@ -38,12 +40,17 @@ def pickler_class() -> Any:
         tokens: dict[type, str]
         #: Whether classes are being gathered for a run, rather than referred to.
         gathers = False
+        #: The code and the modules that were met while gathering.
+        met: list[CodeType | ModuleType]
         #: Gives the token and definition of a class that no job brought.
         name_stray: Callable[[type], tuple[str, bytes]] | None = None
 
         def reducer_override(self, thing: Any) -> Any:
+            if self.gathers and isinstance(thing, CodeType | ModuleType):
+                self.met.append(thing)
             if not isinstance(thing, type):
-                return reduce_object(thing) or super().reducer_override(thing)
+                shared = None if self.name_stray else reduce_shared(thing)  # Too slow for values.
+                return shared or reduce_object(thing) or super().reducer_override(thing)
             if not self.gathers and thing in self.tokens:
                 return carried_class, (self.tokens[thing],)
             if not _is_by_value(reduction := super().reducer_override(thing)):
@@ -65,9 +72,9 @@ def pickle_code(thing: object) -> tuple[bytes, dict[type, str]]:
     """A pickle for `unpickle_code`, and the tokens of the classes that travel in it."""
     stream = io.BytesIO()
     pickler = pickler_class()(stream)
-    pickler.tokens, pickler.gathers = {}, True
+    pickler.tokens, pickler.gathers, pickler.met = {}, True, []
     pickler.dump(thing)
-    pickler.dump(dict(pickler.tokens))
+    pickler.dump((dict(pickler.tokens), submodules_named(pickler.met)))
     _carried.update({token: cls for cls, token in pickler.tokens.items()})
     return stream.getvalue(), pickler.tokens
 
@@ -75,7 +82,7 @@ def pickle_code(thing: object) -> tuple[bytes, dict[type, str]]:
 def unpickle_code(data: bytes) -> tuple[Any, dict[type, str]]:
     unpickler = pickle.Unpickler(io.BytesIO(data))
     try:
-        thing, tokens = unpickler.load(), unpickler.load()
+        thing, (tokens, _submodules) = unpickler.load(), unpickler.load()
     except (TypeError, AttributeError) as error:
         error.add_note(f"(The job cannot be rebuilt in a worker. {IMPORT_IT})")
         raise

@@ -14,6 +14,7 @@ from pymr.job.spec import Job, by_range
 from pymr.limits import record_limit
 from pymr.tasks.loaders import Tables
 from pymr.tasks.pickling import IMPORT_IT, pickle_code, unpickle_code, value_pickler
+from pymr.tasks.preferences import Preferences
 
 _SPOOL = Spool()
 
@@ -26,6 +27,7 @@ class Program(NamedTuple):
     max_bad_records: int
     #: Hadoop's properties, for files on HDFS.
     conf: dict[str, str]
+    preferences: Preferences
 
     def format_of(self, stage: int, split: Split) -> InputFormat:
         return _SPOOL if split.holds_pairs else self.stages[stage].format_for(split.input_name)
@@ -46,6 +48,8 @@ class Runtime:
         self.codec = Codec(value_pickler(tokens))
         self.record_limit = record_limit(program.memory)
         self.tables = Tables()
+        if not in_caller:
+            program.preferences.adopt()
 
     @classmethod
     def load(cls, code: bytes) -> "Runtime":

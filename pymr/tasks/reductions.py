@@ -1,7 +1,7 @@
-"""Pickle reductions for those of a script's definitions that cloudpickle refuses or changes."""
+"""Pickle reductions for the objects of a script that cloudpickle would refuse or change."""
 
-import enum
 import functools
+import importlib
 import linecache
 import marshal
 import os
@@ -10,12 +10,19 @@ import sys
 import typing
 import weakref
 from collections.abc import Callable
-from inspect import getmro
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import Any
+
+from pymr.layouts import is_plain_class
 
 Reduction = tuple[Any, ...]
 _CachedFunction = type(functools.cache(len))
+#: By its class, what a name such as `random.randint` is bound to. Copies would draw alike.
+_SHARED_STATE = {
+    "Random": ("random", "_inst"),
+    "RandomState": ("numpy.random.mtrand", "_rand"),
+    "_Environ": ("os", "environ"),
+}
 
 
 def _is_importable(thing: Any) -> bool:
@@ -33,6 +40,33 @@ def _code_from(marshalled: bytes, source: list[str] | None) -> CodeType:
     if source:  # A notebook's cell, which is on no disk.
         linecache.cache[code.co_filename] = (len(source), None, source, code.co_filename)
     return code
+
+
+def _attribute_of(module: str, name: str) -> Any:
+    return getattr(importlib.import_module(module), name)
+
+
+def _home_of(thing: object) -> tuple[str, str] | None:
+    """The module and the name of an object that stands for itself, so that a copy would not do."""
+    kind = type(thing)
+    if kind.__name__ in _SHARED_STATE:
+        places = [_SHARED_STATE[kind.__name__]]
+    elif kind is object or (getattr(thing, "__dict__", None) == {} and is_plain_class(kind)):
+        # It holds nothing, so it may be a sentinel.
+        names = list(sys.modules) if kind is object else [kind.__module__]
+        homes = [(name, getattr(sys.modules.get(name), "__dict__", {})) for name in names]
+        places = [(m, name) for m, held in homes for name in list(held) if held.get(name) is thing]
+    else:
+        return None
+    for module, name in places:
+        is_script = sys.modules.get(module) is sys.modules["__main__"]
+        if not is_script and getattr(sys.modules.get(module), name, None) is thing:
+            return module, name
+    return None
+
+
+def reduce_shared(thing: object) -> Reduction | None:
+    return (_attribute_of, home) if (home := _home_of(thing)) else None
 
 
 def reduce_object(thing: Any) -> Reduction | None:
@@ -58,93 +92,17 @@ def reduce_object(thing: Any) -> Reduction | None:
     return None
 
 
-def _define_quietly(hooks: list[tuple[type, str]], define: Any, *arguments: Any) -> Any:
-    """What the carried code that watches new classes did is in the state that is carried."""
-    held = {(cls, name): vars(cls)[name] for cls, name in hooks if name in vars(cls)}
-    for cls, name in held:
-        delattr(cls, name)
-    try:
-        return define(*arguments)
-    finally:
-        for (cls, name), hook in held.items():
-            type.__setattr__(cls, name, hook)
-
-
-def _define_enum(
-    metaclass: Any, name: str, bases: Any, members: dict[str, Any], boundary: Any, tracking_id: Any
-) -> Any:
-    """The arguments of the enum's own `__new__` and `__init__` are gone, so neither is run."""
-    from cloudpickle.cloudpickle import _lookup_class_or_track
-
-    pending = iter(members.values())
-
-    def new_member(cls: Any, *_: object) -> Any:
-        value, arguments = next(pending)
-        member = cls._member_type_.__new__(cls, *arguments)
-        member._value_ = value
-        return member
-
-    body = metaclass.__prepare__(name, bases)
-    body["__new__"], body["__init__"] = new_member, lambda *_: None
-    for member_name, (value, _) in members.items():
-        body[member_name] = enum.member(value)
-    cls = metaclass(name, bases, body, **({"boundary": boundary} if boundary else {}))
-    del cls.__init__, cls.__new_member__
-    return _lookup_class_or_track(tracking_id, cls)
-
-
-def _fill_enum(cls: Any, state: tuple[Any, ...]) -> None:
-    fill_class, class_state, cls.__qualname__, attributes, names = state
-    fill_class(cls, class_state)
-    for name, member in cls.__members__.items():
-        vars(member).update(attributes[name])
-    cls._value2member_map_.update({value: cls[name] for value, name in names})
-
-
-def _reduce_enum(cls: Any, reduction: Reduction) -> Reduction:
-    """cloudpickle would drop its aliases and its members' attributes."""
-    _, (*_, tracking_id, _), (attributes, slots), _, _, fill_class = reduction
-    members, mixed_in = cls.__members__, cls._member_type_
-    arguments_of = getattr(mixed_in, "__getnewargs__", None)
-    if not arguments_of and mixed_in.__new__ is not object.__new__:
-        return reduction  # Such a member, as one that is a list, is made again from its value.
-    definition = {
-        name: (member._value_, arguments_of(member) if arguments_of else ())
-        for name, member in members.items()
-    }
-    state = (
-        fill_class,
-        ({name: each for name, each in attributes.items() if name not in members}, slots),
-        cls.__qualname__,
-        {name: vars(member) for name, member in members.items()},
-        [(value, m._name_) for value, m in cls._value2member_map_.items() if m._name_ in members],
-    )
-    boundary = cls._boundary_ if issubclass(cls, enum.Flag) else None
-    arguments = type(cls), cls.__name__, cls.__bases__, definition, boundary, tracking_id
-    return _define_enum, arguments, state, None, None, _fill_enum
-
-
-def _reduce_other_class(cls: type, reduction: Reduction) -> Reduction:
-    define, (metaclass, name, bases, body, *tracking), *rest = reduction
-    # Without its slots it would have a __dict__. `typing.NamedTuple` refuses to be told them.
-    if "__slots__" in vars(cls) and not ("_fields" in vars(cls) and bases != cls.__bases__):
-        body = {**body, "__slots__": vars(cls)["__slots__"]}
-    if typing.is_typeddict(cls):
-        bases = tuple(base for base in bases if base is not dict)
-    return define, (metaclass, name, bases, body, *tracking), *rest
-
-
-def untracked(reduction: Reduction) -> Reduction:
-    """With no tracking id, each run gets a class of its own in a shared worker."""
-    define, (*arguments, _, extra), *rest = reduction
-    return define, (*arguments, None, extra), *rest
-
-
-def reduce_class(cls: type, reduction: Reduction, is_carried: Callable[[type], bool]) -> Reduction:
-    """Mends cloudpickle's `reduction` of a class that cannot be imported."""
-    mend = _reduce_enum if issubclass(cls, enum.Enum) else _reduce_other_class
-    define, arguments, *rest = mend(cls, reduction)
-    watchers = [(base, "__init_subclass__") for base in cls.__mro__[1:]]
-    watchers += [(each, name) for each in getmro(type(cls)) for name in ("__new__", "__init__")]
-    hooks = [(each, name) for each, name in watchers if name in vars(each) and is_carried(each)]
-    return _define_quietly, (hooks, define, *arguments), *rest
+def submodules_named(met: list[CodeType | ModuleType]) -> list[ModuleType]:
+    """After `import a.b`, code holds only `a`. cloudpickle looks for `b` in its top scope alone."""
+    names, pending = set[str](), [each for each in met if isinstance(each, CodeType)]
+    while pending:
+        names.update((code := pending.pop()).co_names)
+        pending += [each for each in code.co_consts if isinstance(each, CodeType)]
+    return [
+        module
+        for prefix in sorted({f"{each.__name__}." for each in met if isinstance(each, ModuleType)})
+        for loaded, module in list(sys.modules.items())
+        if loaded.startswith(prefix)
+        and getattr(getattr(module, "__spec__", None), "name", None) == loaded
+        and names.issuperset(loaded.removeprefix(prefix).split("."))
+    ]

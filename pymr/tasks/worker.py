@@ -39,6 +39,7 @@ class Worker:
         self._current = ""
         if known := self._runs.get(program):
             known[0].enter()
+            known[1].program.preferences.adopt()
             if not self._modules.drop_if_stale():
                 self._current = program
                 return known[1]
