@@ -24,10 +24,13 @@ cdef int check_addable(object value) except -1:
     return 0
 
 
-cdef bint is_narrow_array(object value) except -1:
+cdef object widened(object value):
     """Adding arrays of bools or small integers wraps round, where `numpy.sum` widens them."""
     dtype = getattr(value, "dtype", None)
-    return getattr(dtype, "kind", None) in ("b", "i", "u") and dtype.itemsize < 8
+    if dtype is not None and type(dtype).__module__.startswith("numpy"):
+        if dtype.kind in "biu" and dtype.itemsize < 8:
+            return value.astype("uint64" if dtype.kind == "u" else "int64")
+    return value
 
 
 cdef object scaled(object number):
@@ -82,8 +85,8 @@ cdef class Total:
     cdef int add_other(self, object value) except -1:
         """A `+` for each value would copy a collection again and again, in quadratic time."""
         cls = type(value)
-        if cls is not self.growing and is_narrow_array(value):
-            value = value.astype("int64")
+        if cls is not self.growing:
+            value = widened(value)
         if not self.has_others:
             self.others, self.has_others = value, True
         elif cls is not self.growing:

@@ -42,7 +42,7 @@ from pymr.storage.streams import SCRATCH_SETTING, NewFile, write_failure
 from pymr.tasks import counters
 from pymr.tasks.environment import Environment
 from pymr.tasks.messages import Stage, Target
-from pymr.tasks.preferences import Preferences
+from pymr.tasks.preferences import current_preferences
 from pymr.tasks.program import Program, Runtime, freeze
 from pymr.tasks.splits import size_of
 
@@ -87,7 +87,7 @@ class Run:
             engine.worker_memory,
             settings.max_bad_records,
             settings.conf,
-            Preferences.current(),
+            current_preferences(),
         )
         self.environment = Environment.current()
         if engine.workers or settings.cluster:

@@ -17,10 +17,17 @@ Function = Callable[..., Any]
 _PYTHONS_OWN = {"sum": "sum", "min": "min", "max": "max", "len": "count"}
 
 
+def _variadic(function: Function) -> int:
+    """The flags of its own code for `*args` and `**kwargs`."""
+    flags: int = getattr(getattr(function, "__code__", None), "co_flags", 0)
+    return flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
+
+
 def _signature(function: Function) -> inspect.Signature | None:
     """A decorator's own parameters count, unless it only passes its arguments on."""
     code = getattr(function, "__code__", None)
-    passes_on = not code or bool(code.co_flags & inspect.CO_VARARGS)
+    own = code and code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    passes_on = not code or (_variadic(function) != 0 and "context" not in (own or ()))
     try:
         return inspect.signature(function, follow_wrapped=passes_on)
     except ValueError:  # Some compiled functions have none.
@@ -43,12 +50,13 @@ def bind(function: Function | None) -> tuple[Function | None, bool]:
     if signature is None or "context" not in signature.parameters:
         return function, False
     place = list(signature.parameters).index("context")
-    if place == 0:
-        return lambda key, value, context: function(context, key, value), True
-    if place == 1:
-        return lambda key, value, context: function(key, context, value), True
-    if place == 2 and signature.parameters["context"].kind < inspect.Parameter.VAR_POSITIONAL:
-        return function, True
+    if signature.parameters["context"].kind is not inspect.Parameter.KEYWORD_ONLY:
+        if place == 0:
+            return lambda key, value, context: function(context, key, value), True
+        if place == 1:
+            return lambda key, value, context: function(key, context, value), True
+        if place == 2 and _variadic(function) == inspect.CO_VARARGS:  # It takes no keywords.
+            return function, True
     return lambda key, value, context: function(key, value, context=context), True
 
 

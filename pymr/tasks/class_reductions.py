@@ -52,17 +52,21 @@ def _fill_enum(cls: Any, state: tuple[Any, ...]) -> None:
     cls._value2member_map_.update({value: cls[name] for value, name in names})
 
 
+def _new_arguments(member: Any) -> Any:
+    """What makes the str, the date or whatever else a member also is."""
+    base = member._member_type_
+    if hasattr(base, "__getnewargs__"):
+        return base.__getnewargs__(member)
+    return () if base.__new__ is object.__new__ else base.__reduce__(member)[1]
+
+
 def _reduce_enum(cls: Any, reduction: Reduction) -> Reduction:
     """cloudpickle would drop its aliases and its members' attributes."""
     _, (*_, tracking_id, _), (attributes, slots), _, _, fill_class = reduction
     members, mixed_in = cls.__members__, cls._member_type_
-    arguments_of = getattr(mixed_in, "__getnewargs__", None)
-    if not arguments_of and mixed_in.__new__ is not object.__new__:
-        return reduction  # Such a member, as one that is a list, is made again from its value.
-    definition = {
-        name: (member._value_, arguments_of(member) if arguments_of else ())
-        for name, member in members.items()
-    }
+    if mixed_in.__new__ is not object.__new__ and mixed_in.__init__ is not object.__init__:
+        return reduction  # A member that is a list or the like must be filled from its value.
+    definition = {name: (each._value_, _new_arguments(each)) for name, each in members.items()}
     state = (
         fill_class,
         ({name: each for name, each in attributes.items() if name not in members}, slots),

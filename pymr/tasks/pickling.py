@@ -10,7 +10,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from pymr.tasks.class_reductions import reduce_class, untracked
-from pymr.tasks.reductions import reduce_object, reduce_shared, submodules_named
+from pymr.tasks.reductions import SharedObjects, reduce_object, submodules_named
 
 IMPORT_IT = "Move a class or a constant that cannot travel into a module, and import that."
 
@@ -40,6 +40,8 @@ def pickler_class() -> Any:
         tokens: dict[type, str]
         #: Whether classes are being gathered for a run, rather than referred to.
         gathers = False
+        #: None for a value, which is too often pickled to look for them.
+        shared: SharedObjects | None = None
         #: The code and the modules that were met while gathering.
         met: list[CodeType | ModuleType]
         #: Gives the token and definition of a class that no job brought.
@@ -49,7 +51,7 @@ def pickler_class() -> Any:
             if self.gathers and isinstance(thing, CodeType | ModuleType):
                 self.met.append(thing)
             if not isinstance(thing, type):
-                shared = None if self.name_stray else reduce_shared(thing)  # Too slow for values.
+                shared = self.shared and self.shared.reduce(thing)
                 return shared or reduce_object(thing) or super().reducer_override(thing)
             if not self.gathers and thing in self.tokens:
                 return carried_class, (self.tokens[thing],)
@@ -73,6 +75,7 @@ def pickle_code(thing: object) -> tuple[bytes, dict[type, str]]:
     stream = io.BytesIO()
     pickler = pickler_class()(stream)
     pickler.tokens, pickler.gathers, pickler.met = {}, True, []
+    pickler.shared = SharedObjects()
     pickler.dump(thing)
     pickler.dump((dict(pickler.tokens), submodules_named(pickler.met)))
     _carried.update({token: cls for cls, token in pickler.tokens.items()})
@@ -99,6 +102,7 @@ def value_pickler(tokens: dict[type, str]) -> Callable[[object], bytes]:
         stream = io.BytesIO()
         pickler = pickler_class()(stream)
         pickler.tokens, pickler.name_stray = tokens, name_stray
+        pickler.shared = None if name_stray else SharedObjects()
         pickler.dump(thing)
         return stream.getvalue()
 

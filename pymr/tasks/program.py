@@ -14,7 +14,7 @@ from pymr.job.spec import Job, by_range
 from pymr.limits import record_limit
 from pymr.tasks.loaders import Tables
 from pymr.tasks.pickling import IMPORT_IT, pickle_code, unpickle_code, value_pickler
-from pymr.tasks.preferences import Preferences
+from pymr.tasks.preferences import Preferences, adopt
 
 _SPOOL = Spool()
 
@@ -49,7 +49,7 @@ class Runtime:
         self.record_limit = record_limit(program.memory)
         self.tables = Tables()
         if not in_caller:
-            program.preferences.adopt()
+            adopt(program.preferences)
 
     @classmethod
     def load(cls, code: bytes) -> "Runtime":

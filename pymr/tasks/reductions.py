@@ -9,7 +9,7 @@ import struct
 import sys
 import typing
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import CodeType, ModuleType
 from typing import Any
 
@@ -17,12 +17,8 @@ from pymr.layouts import is_plain_class
 
 Reduction = tuple[Any, ...]
 _CachedFunction = type(functools.cache(len))
-#: By its class, what a name such as `random.randint` is bound to. Copies would draw alike.
-_SHARED_STATE = {
-    "Random": ("random", "_inst"),
-    "RandomState": ("numpy.random.mtrand", "_rand"),
-    "_Environ": ("os", "environ"),
-}
+#: The modules with a hidden object of these classes, to which names such as `randint` are bound.
+_SHARED_STATE = {"Random": "random", "RandomState": "numpy.random.mtrand", "_Environ": "os"}
 
 
 def _is_importable(thing: Any) -> bool:
@@ -42,31 +38,41 @@ def _code_from(marshalled: bytes, source: list[str] | None) -> CodeType:
     return code
 
 
-def _attribute_of(module: str, name: str) -> Any:
-    return getattr(importlib.import_module(module), name)
+def _shared_from(module: str, name: str, kind: type) -> Any:
+    """A sentinel that the caller's module made only when asked is not in the worker's."""
+    found = getattr(importlib.import_module(module), name, None)
+    return found if type(found) is kind else object.__new__(kind)
 
 
-def _home_of(thing: object) -> tuple[str, str] | None:
-    """The module and the name of an object that stands for itself, so that a copy would not do."""
-    kind = type(thing)
-    if kind.__name__ in _SHARED_STATE:
-        places = [_SHARED_STATE[kind.__name__]]
-    elif kind is object or (getattr(thing, "__dict__", None) == {} and is_plain_class(kind)):
-        # It holds nothing, so it may be a sentinel.
-        names = list(sys.modules) if kind is object else [kind.__module__]
-        homes = [(name, getattr(sys.modules.get(name), "__dict__", {})) for name in names]
-        places = [(m, name) for m, held in homes for name in list(held) if held.get(name) is thing]
-    else:
-        return None
-    for module, name in places:
-        is_script = sys.modules.get(module) is sys.modules["__main__"]
-        if not is_script and getattr(sys.modules.get(module), name, None) is thing:
-            return module, name
-    return None
+class SharedObjects:
+    """Refers to a module's object that stands for itself, so that a copy would not do."""
 
+    def __init__(self) -> None:
+        self._homes: dict[type, dict[int, tuple[str, str]]] = {}
 
-def reduce_shared(thing: object) -> Reduction | None:
-    return (_attribute_of, home) if (home := _home_of(thing)) else None
+    def reduce(self, thing: object) -> Reduction | None:
+        kind = type(thing)
+        is_empty = kind is object or getattr(thing, "__dict__", None) == {}
+        if not is_empty and kind.__name__ not in _SHARED_STATE:
+            return None
+        if kind not in self._homes:
+            self._homes[kind] = dict(self._instances_of(kind))
+        home = self._homes[kind].get(id(thing))
+        return home and (_shared_from, (*home, kind))
+
+    @staticmethod
+    def _instances_of(kind: type) -> Iterator[tuple[int, tuple[str, str]]]:
+        if kind.__name__ in _SHARED_STATE:
+            names = [_SHARED_STATE[kind.__name__]]
+        elif kind is object:
+            names = list(sys.modules)
+        else:
+            names = [kind.__module__] if is_plain_class(kind) else []
+        for name in names:
+            if (module := sys.modules.get(name)) is not sys.modules["__main__"]:
+                for attribute, each in list(getattr(module, "__dict__", {}).items()):
+                    if type(each) is kind:
+                        yield id(each), (name, attribute)
 
 
 def reduce_object(thing: Any) -> Reduction | None:

@@ -23,6 +23,7 @@ from pymr.tasks.environment import Environment, UserModules
 from pymr.tasks.failures import describe_failure
 from pymr.tasks.messages import Handover, Outcome, Request, Task
 from pymr.tasks.perform import perform
+from pymr.tasks.preferences import adopt
 from pymr.tasks.program import Runtime
 
 
@@ -39,7 +40,7 @@ class Worker:
         self._current = ""
         if known := self._runs.get(program):
             known[0].enter()
-            known[1].program.preferences.adopt()
+            adopt(known[1].program.preferences)
             if not self._modules.drop_if_stale():
                 self._current = program
                 return known[1]

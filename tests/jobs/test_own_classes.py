@@ -95,9 +95,10 @@ KINDS = {
     ),
     "enums of other types": (
         "class A(set, enum.Enum):\n    x = {1}\nclass D(list, enum.Enum):\n    x = [1]\n"
+        "import datetime\nclass E(datetime.date, enum.Enum):\n    x = 2020, 1, 2\n"
         "class B(tuple, enum.Enum):\n    x = 1, 2\n"
         "class C(enum.Flag):\n    x = 1\n    y = 2\n    both = 3",
-        "1 in A.x, D.x[0], B.x[1], B.x, ~C.x, C['both'], list(C), list(C.both), f'{C.x}'",
+        "1 in A.x, E.x.year, D.x[0], B.x[1], B.x, ~C.x, C['both'], list(C), list(C.both), f'{C.x}'",
     ),
     "registered subclasses": (
         "class B:\n    known = []\n    def __init_subclass__(cls, name): B.known.append(name)\n"

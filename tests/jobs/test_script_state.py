@@ -8,9 +8,11 @@ import sys
 from collections import Counter
 
 import numpy
+import pandas
 import pytest
 
 import pymr
+from tests.conftest import WarmEngine
 
 SCRIPT = """
 import pymr, sys
@@ -52,6 +54,10 @@ CASES = {
         "import sentinels\nfrom sentinels import ABSENT\nOWN = object()",
         "sentinels.find() is ABSENT, OWN is ABSENT",
     ),
+    "an object that a module makes when asked": (
+        "import sentinels\nsentinels.lazy = LAZY = sentinels.Empty()",
+        "type(LAZY).__name__",
+    ),
     "a submodule in an inner scope": (
         "import xml.etree.ElementTree",
         "list(xml.etree.ElementTree.fromstring(text).tag for text in ['<a/>'])",
@@ -62,7 +68,9 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_a_worker_agrees_with_the_script(tmp_path, case):
     setting, answer = CASES[case]
-    (tmp_path / "sentinels.py").write_text("ABSENT = object()\ndef find(): return ABSENT")
+    (tmp_path / "sentinels.py").write_text(
+        "ABSENT, lazy = object(), None\nclass Empty: pass\ndef find(): return ABSENT"
+    )
     (script := tmp_path / "script.py").write_text(SCRIPT.format(setting=setting, answer=answer))
     done = subprocess.run([sys.executable, script, "given"], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
@@ -113,6 +121,40 @@ def test_decorators_that_change_the_arguments(run):
     )
     result = run(job, pymr.Items(["a"]))
     assert (result.pairs, result.counters["User"]) == ([("a", 0)], {"calls": 1})
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda inner: lambda key, value, **named: inner(key, value, **named),
+        lambda inner: lambda *pair, **named: inner(*pair, named["context"]),
+        lambda inner: lambda *pair, context: inner(*pair, context),
+    ],
+)
+def test_a_decorator_that_takes_the_context_by_name(run, wrap):
+    def mapper(position, item, context=None):
+        yield item, context.params["x"]
+
+    job = pymr.Job(mapper=functools.wraps(mapper)(wrap(mapper)))
+    assert run(job, pymr.Items(["a"]), params={"x": 1}).pairs == [("a", 1)]
+
+
+def test_what_a_module_sets_as_a_worker_imports_it_lasts_into_the_next_run(tmp_path, monkeypatch):
+    (tmp_path / "money.py").write_text("import decimal\ndecimal.getcontext().prec = 5")
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def third(position, item):
+        yield 0, str(__import__("money").decimal.Decimal(1) / 3)
+
+    with WarmEngine(workers=1) as run:
+        for _ in range(2):
+            assert run(pymr.Job(mapper=third), pymr.Items([0])).pairs == [(0, "0.33333")]
+
+
+def test_a_series_with_missing_cells_adds_as_in_pandas(run):
+    series = pandas.Series([1, None], dtype="Int32")
+    [(_, total)] = run(pymr.Job(reducer=pymr.sum), pymr.Pairs([(0, series)] * 2)).pairs
+    assert total.equals(series + series)
 
 
 def test_a_mixin_that_would_never_be_called_is_refused():
