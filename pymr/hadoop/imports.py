@@ -57,9 +57,7 @@ def _named_by(program: object, lines: dict[str, list[str]]) -> set[str]:
             if callable(thing) and isinstance(module := getattr(thing, "__module__", None), str):
                 found.add(module)
 
-    finder = Finder(io.BytesIO())
-    finder.tokens = {}
-    finder.dump(program)
+    Finder(io.BytesIO()).gather(program)
     return found
 
 

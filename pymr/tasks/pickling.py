@@ -47,6 +47,13 @@ def pickler_class() -> Any:
         #: Gives the token and definition of a class that no job brought.
         name_stray: Callable[[type], tuple[str, bytes]] | None = None
 
+        def gather(self, thing: object) -> None:
+            """Dump a run's code, and then its classes' tokens and the submodules that it needs."""
+            self.tokens, self.gathers, self.met = {}, True, []
+            self.shared = SharedObjects()
+            self.dump(thing)
+            self.dump((dict(self.tokens), submodules_named(self.met)))
+
         def reducer_override(self, thing: Any) -> Any:
             if self.gathers and isinstance(thing, CodeType | ModuleType):
                 self.met.append(thing)
@@ -74,10 +81,7 @@ def pickle_code(thing: object) -> tuple[bytes, dict[type, str]]:
     """A pickle for `unpickle_code`, and the tokens of the classes that travel in it."""
     stream = io.BytesIO()
     pickler = pickler_class()(stream)
-    pickler.tokens, pickler.gathers, pickler.met = {}, True, []
-    pickler.shared = SharedObjects()
-    pickler.dump(thing)
-    pickler.dump((dict(pickler.tokens), submodules_named(pickler.met)))
+    pickler.gather(thing)
     _carried.update({token: cls for cls, token in pickler.tokens.items()})
     return stream.getvalue(), pickler.tokens
 

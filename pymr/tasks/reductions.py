@@ -1,7 +1,6 @@
 """Pickle reductions for the objects of a script that cloudpickle would refuse or change."""
 
 import functools
-import importlib
 import linecache
 import marshal
 import os
@@ -38,9 +37,9 @@ def _code_from(marshalled: bytes, source: list[str] | None) -> CodeType:
     return code
 
 
-def _shared_from(module: str, name: str, kind: type) -> Any:
+def _shared_from(module: ModuleType, name: str, kind: type) -> Any:
     """A sentinel that the caller's module made only when asked is not in the worker's."""
-    found = getattr(importlib.import_module(module), name, None)
+    found = getattr(module, name, None)
     return found if type(found) is kind else object.__new__(kind)
 
 
@@ -48,7 +47,7 @@ class SharedObjects:
     """Refers to a module's object that stands for itself, so that a copy would not do."""
 
     def __init__(self) -> None:
-        self._homes: dict[type, dict[int, tuple[str, str]]] = {}
+        self._homes: dict[type, dict[int, tuple[Any, str]]] = {}
 
     def reduce(self, thing: object) -> Reduction | None:
         kind = type(thing)
@@ -61,7 +60,7 @@ class SharedObjects:
         return home and (_shared_from, (*home, kind))
 
     @staticmethod
-    def _instances_of(kind: type) -> Iterator[tuple[int, tuple[str, str]]]:
+    def _instances_of(kind: type) -> Iterator[tuple[int, tuple[Any, str]]]:
         if kind.__name__ in _SHARED_STATE:
             names = [_SHARED_STATE[kind.__name__]]
         elif kind is object:
@@ -72,7 +71,7 @@ class SharedObjects:
             if (module := sys.modules.get(name)) is not sys.modules["__main__"]:
                 for attribute, each in list(getattr(module, "__dict__", {}).items()):
                     if type(each) is kind:
-                        yield id(each), (name, attribute)
+                        yield id(each), (module, attribute)
 
 
 def reduce_object(thing: Any) -> Reduction | None:

@@ -196,3 +196,22 @@ def test_a_user_who_is_not_the_clusters_own(folder, yarn, monkeypatch):
     (part,) = pymr.run_sync(jobs.count, pymr.Items(["a a"]), out, cluster=rest).parts
     assert get(part) == b"a\t2\n"
     assert filesystem(part, {}).status(part).owner == "guest"
+
+
+def test_modules_that_only_a_sentinel_or_an_inner_scope_names_are_shipped(
+    yarn, tmp_path, monkeypatch
+):
+    (tmp_path / "marks.py").write_text("ABSENT = object()")
+    (tmp_path / "outer").mkdir()
+    (tmp_path / "outer/__init__.py").touch()
+    (tmp_path / "outer/inner.py").write_text("ANSWER = 42")
+    monkeypatch.syspath_prepend(tmp_path)
+    # A script's own import statements are not read, where those of this file would be.
+    script = (
+        "import outer.inner\nfrom marks import ABSENT\n"
+        "mapper = lambda position, item: ((outer.inner.ANSWER, each is ABSENT) for each in [item])"
+    )
+    exec(script, names := {"__name__": "__main__"})
+    cluster = pymr.Yarn(python=yarn.python)
+    result = pymr.run_sync(pymr.Job(mapper=names["mapper"]), pymr.Items([0]), cluster=cluster)
+    assert result.pairs == [(42, False)]
