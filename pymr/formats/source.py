@@ -9,8 +9,7 @@ from pymr._stream import Pulse, Span
 from pymr._values import Codec
 from pymr.errors import StorageError
 from pymr.ownership import check_own
-from pymr.storage import LOCAL, filesystem, shown
-from pymr.storage.base import Entry
+from pymr.storage import LOCAL, Entry, filesystem, shown
 from pymr.storage.local import describe
 from pymr.storage.streams import CHUNK, ChunkStream, compression_of, decompress
 

@@ -8,11 +8,13 @@ import os
 import sys
 from collections.abc import Iterator
 from importlib.machinery import ModuleSpec
+from itertools import chain
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from pymr.formats import Parquet
 from pymr.packing.modules import locate
+from pymr.tasks.code_objects import with_nested
 from pymr.tasks.pickling import pickler_class
 
 
@@ -28,7 +30,7 @@ class Needs(NamedTuple):
 def _imports(code: CodeType, package: str) -> Iterator[str]:
     """Every module that the code might import. Some are only names inside a module."""
     before: list[Any] = [0, None]
-    for step in dis.get_instructions(code):
+    for step in chain.from_iterable(map(dis.get_instructions, with_nested(code))):
         if step.opname == "IMPORT_NAME":
             level, names = before
             if package or not level:
@@ -36,9 +38,6 @@ def _imports(code: CodeType, package: str) -> Iterator[str]:
                 yield from [module, *(f"{module}.{name}" for name in names or ())]
         if step.opname != "EXTENDED_ARG":
             before = [before[1], step.argval]
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _imports(constant, package)
 
 
 def _named_by(program: object, lines: dict[str, list[str]]) -> set[str]:

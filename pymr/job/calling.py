@@ -23,13 +23,17 @@ def _variadic(function: Function) -> int:
     return flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
 
 
+def _passes_arguments_on(function: Function) -> bool:
+    """If so, a decorator has the parameters of the function that it wraps."""
+    if not (code := getattr(function, "__code__", None)):
+        return True
+    named = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    return bool(_variadic(function)) and "context" not in named
+
+
 def _signature(function: Function) -> inspect.Signature | None:
-    """A decorator's own parameters count, unless it only passes its arguments on."""
-    code = getattr(function, "__code__", None)
-    own = code and code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-    passes_on = not code or (_variadic(function) != 0 and "context" not in (own or ()))
     try:
-        return inspect.signature(function, follow_wrapped=passes_on)
+        return inspect.signature(function, follow_wrapped=_passes_arguments_on(function))
     except ValueError:  # Some compiled functions have none.
         return None
 

@@ -13,9 +13,11 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from pymr.layouts import is_plain_class
+from pymr.tasks.code_objects import with_nested
 
 Reduction = tuple[Any, ...]
 _CachedFunction = type(functools.cache(len))
+_TypeAlias = getattr(typing, "TypeAliasType", None)  # From Python 3.12.
 #: The modules with a hidden object of these classes, to which names such as `randint` are bound.
 _SHARED_STATE = {"Random": "random", "RandomState": "numpy.random.mtrand", "_Environ": "os"}
 
@@ -91,7 +93,7 @@ def reduce_object(thing: Any) -> Reduction | None:
         return kind, (thing.format,)
     if kind is typing.NewType and not _is_importable(thing):
         return kind, (thing.__name__, thing.__supertype__), vars(thing)
-    if kind is getattr(typing, "TypeAliasType", None) and not _is_importable(thing):
+    if kind is _TypeAlias and not _is_importable(thing):
         alias = functools.partial(kind, type_params=thing.__type_params__)
         return alias, (thing.__name__, thing.__value__)
     return None
@@ -99,10 +101,8 @@ def reduce_object(thing: Any) -> Reduction | None:
 
 def submodules_named(met: list[CodeType | ModuleType]) -> list[ModuleType]:
     """After `import a.b`, code holds only `a`. cloudpickle looks for `b` in its top scope alone."""
-    names, pending = set[str](), [each for each in met if isinstance(each, CodeType)]
-    while pending:
-        names.update((code := pending.pop()).co_names)
-        pending += [each for each in code.co_consts if isinstance(each, CodeType)]
+    codes = [code for each in met if isinstance(each, CodeType) for code in with_nested(each)]
+    names = {name for code in codes for name in code.co_names}
     return [
         module
         for prefix in sorted({f"{each.__name__}." for each in met if isinstance(each, ModuleType)})

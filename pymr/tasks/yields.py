@@ -10,12 +10,12 @@ import functools
 import inspect
 import linecache
 import warnings
-from collections.abc import Iterator
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from pymr._loop import Context, Emitter
+from pymr.tasks.code_objects import with_nested
 
 # Stands among the code's constants until a task puts its `Emitter` there.
 _EMITTER = "\0pymr's emitter"
@@ -51,18 +51,11 @@ class _YieldsToEmits(ast.NodeTransformer):
         return ast.fix_missing_locations(ast.copy_location(emitting, statement))
 
 
-def _within(code: CodeType) -> Iterator[CodeType]:
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield constant
-            yield from _within(constant)
-
-
 def _compile_twin(tree: ast.Module, code: CodeType) -> CodeType | None:
     """What `tree` makes of the function that has the name and the first line of `code`."""
     module = compile(tree, code.co_filename, "exec", dont_inherit=True)
     place = code.co_name, code.co_firstlineno
-    return next((c for c in _within(module) if (c.co_name, c.co_firstlineno) == place), None)
+    return next((c for c in with_nested(module) if (c.co_name, c.co_firstlineno) == place), None)
 
 
 def _definition(tree: ast.Module, code: CodeType) -> ast.FunctionDef | None:
